@@ -1,0 +1,1 @@
+moose_library(certs moose_ir OpenSSL::SSL)

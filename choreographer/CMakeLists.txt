@@ -1,0 +1,1 @@
+moose_library(choreographer moose_worker)

@@ -1,0 +1,39 @@
+# Every target has the same flags, so that all can share one precompiled header.
+add_library(moose_options INTERFACE)
+target_include_directories(moose_options INTERFACE ${PROJECT_SOURCE_DIR})
+target_compile_options(moose_options INTERFACE
+  -fPIC -fno-semantic-interposition -Wall -Wextra -Werror -Wno-missing-field-initializers
+  -Wno-sign-compare
+  # GCC 12 raises these two falsely inside std::string and std::variant (bugs 105651, 80635).
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>)
+target_link_libraries(moose_options INTERFACE
+  absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::status absl::statusor
+  absl::strings absl::synchronization absl::time fmt::fmt Threads::Threads)
+
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/precompiled.cc CONTENT "")
+add_library(moose_precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cc)
+target_link_libraries(moose_precompiled PRIVATE moose_options)
+target_precompile_headers(moose_precompiled PRIVATE
+  <algorithm> <chrono> <cmath> <filesystem> <functional> <map> <memory> <mutex> <optional> <span>
+  <string> <thread> <variant> <vector> <absl/container/flat_hash_map.h>
+  <absl/container/inlined_vector.h> <absl/status/statusor.h> <fmt/format.h>)
+
+function(moose_configure target)
+  target_link_libraries(${target} PUBLIC moose_options ${ARGN})
+  target_precompile_headers(${target} REUSE_FROM moose_precompiled)
+endfunction()
+
+# The library `moose_<name>` from the current folder's sources, but for those of programs.
+function(moose_library name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  list(FILTER sources EXCLUDE REGEX "main\\.cc$")
+  add_library(moose_${name} STATIC ${sources} ${PROJECT_BINARY_DIR}/precompiled.cc)
+  moose_configure(moose_${name} ${ARGN})
+endfunction()
+
+function(moose_program name source)
+  add_executable(${name} ${source})
+  # Position-independent by -fPIC above; CMake's own -fPIE would not match the shared header.
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  moose_configure(${name} ${ARGN})
+endfunction()

@@ -1,0 +1,1 @@
+moose_library(compiler moose_protocols)

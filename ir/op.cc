@@ -1,0 +1,256 @@
+#include "ir/op.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include <string>
+
+namespace moose {
+namespace {
+
+using enum AttributeKind;
+using enum Presence;
+using Ops = std::vector<OpDef>;
+
+constexpr DTypeSet kNone;
+constexpr DTypeSet kShapes{DType::kShape};
+constexpr DTypeSet kPlaneSets{DType::kPlanes};
+constexpr DTypeSet kReals = kFixed | kFloats;
+constexpr DTypeSet kWords = kBits | kRings;
+constexpr DTypeSet kSigned = kRings | kFixed;
+constexpr DTypeSet kArithmetic = kRings | kReals | kInts;
+constexpr DTypeSet kShareable = kWords | kFixed | DTypeSet{DType::kUint64};
+constexpr DTypeSet kBitTensors = kBits | kBitArrays;
+constexpr DTypeSet kAnyShared = kShareable | kBitArrays | kAesTypes | kShapes;
+constexpr DTypeSet kAny =
+    kAnyShared | kNumbers | kPlaneSets |
+    DTypeSet{DType::kUnit, DType::kString, DType::kSeed, DType::kPrfKey, DType::kPacked};
+
+constexpr AttributeDef kAxis{"axis"};
+constexpr AttributeDef kSaturate{"saturate", kBool, kExtension};
+constexpr AttributeDef kKnownShape{"shape", kIntList, kExtension};
+
+// clang-format off
+Ops InputAndOutput() { return {
+  {Op::kInput, "Input", ">T", kAny, kAnyShared, {{"arg_name", kString}, kKnownShape},
+   "The argument of that name. With `shape`, any other shape is refused."},
+  {Op::kOutput, "Output", "T>T", kAny, kNone, {{"tag", kString}},
+   "Hands the value to the choreographer under `tag`."},
+  {Op::kLoad, "Load", "ss>T", kAny, kNone, {kKnownShape},
+   "Reads the file `key` from the host's storage, given (key, query)."},
+  {Op::kSave, "Save", "sT>U", kAny, kNone, {},
+   "Writes the value to the file `key` in the host's storage, given (key, value)."},
+  {Op::kConstant, "Constant", ">T", kAny, kNone, {{"value", kLiteral}}, "The literal."},
+  {Op::kFill, "Fill", "S>T", kNumbers, kShareable, {{"value", kLiteral}},
+   "A tensor of the shape, with the scalar literal everywhere."},
+  {Op::kOnes, "Ones", "S>T", kNumbers, kShareable, {}, "A tensor of the shape, all 1."},
+  {Op::kZeros, "Zeros", "S>T", kNumbers, kShareable, {}, "A tensor of the shape, all 0."},
+}; }
+
+Ops Movement() { return {
+  {Op::kIdentity, "Identity", "T>T", kAny, kAnyShared, {}, "Moves the value to the placement."},
+  {Op::kSend, "Send", "T>U", kAny, kNone, {{"rendezvous_key", kKey}, {"receiver", kString}},
+   "Sends the value to the Receive with the same key."},
+  {Op::kReceive, "Receive", ">T", kAny, kNone, {{"rendezvous_key", kKey}, {"sender", kString}},
+   "The value of the Send with the same key."},
+  {Op::kShare, "Share", "T>T", kNone, kAnyShared, {}, "Secret-shares a clear value."},
+  {Op::kReveal, "Reveal", "T>T", kAnyShared, kNone, {}, "Discloses a secret to the placement."},
+  {Op::kMirror, "Mirror", "T>T", kNumbers, kNone, {}, "Copies a host's value to three hosts."},
+  {Op::kDemirror, "Demirror", "T>T", kNumbers, kNone, {}, "A host's copy of a mirrored value."},
+  {Op::kRepToAdt, "RepToAdt", "T>T", kNone, kWords, {}, "From replicated to additive shares."},
+  {Op::kAdtToRep, "AdtToRep", "T>T", kNone, kWords, {}, "From additive to replicated shares."},
+}; }
+
+Ops Arithmetic() { return {
+  {Op::kAdd, "Add", "TT>T", kNumbers, kShareable, {}, "x + y; XOR on bits."},
+  {Op::kSub, "Sub", "TT>T", kNumbers, kShareable, {}, "x - y; XOR on bits."},
+  {Op::kMul, "Mul", "TT>T", kNumbers, kShareable, {}, "x * y; AND on bits."},
+  {Op::kDiv, "Div", "TT>T", kArithmetic, kFixed, {kSaturate},
+   "x / y. Integers round toward zero, and rings divide unsigned."},
+  {Op::kNeg, "Neg", "T>T", kNumbers, kShareable, {}, "-x; NOT on bits."},
+  {Op::kAddN, "AddN", "T*>T", kNumbers, kShareable, {}, "The sum of the operands."},
+  {Op::kDot, "Dot", "TT>T", kRings | kReals, kSigned, {},
+   "The product of vectors or matrices, rounded once."},
+  {Op::kSum, "Sum", "T>T", kArithmetic, kSigned, {{"axis", kInt, kOptional}},
+   "The sum along `axis`, or of everything."},
+  {Op::kMean, "Mean", "T>T", kReals, kFixed, {{"axis", kInt32, kOptional}},
+   "The mean along `axis`, or of everything."},
+  {Op::kInverse, "Inverse", "T>T", kFloats, kNone, {}, "The inverse of a square matrix."},
+}; }
+
+Ops Order() { return {
+  {Op::kLess, "Less", "TT>B", kArithmetic, kSigned, {}, "x < y. Rings are signed."},
+  {Op::kGreater, "Greater", "TT>B", kArithmetic, kSigned, {}, "x > y. Rings are signed."},
+  {Op::kEqual, "Equal", "TT>?", kNumbers, kShareable, {}, "x = y, as bits or as a ring's 0 and 1."},
+  {Op::kEqualZero, "EqualZero", "T>?", kBitArrays | kArithmetic, kBitArrays | kSigned, {},
+   "Whether a number, or all the bits of a bit array, are 0."},
+  {Op::kMsb, "Msb", "T>?", kSigned | kBitArrays, kSigned | kBitArrays, {}, "The top bit."},
+  {Op::kSign, "Sign", "T>T", kRings | kReals | kSignedInts, kSigned, {},
+   "-1 where x < 0, otherwise 1."},
+  {Op::kAbs, "Abs", "T>T", kArithmetic, kSigned, {}, "The absolute value."},
+  {Op::kRelu, "Relu", "T>T", kArithmetic, kSigned, {}, "max(x, 0)."},
+  {Op::kMux, "Mux", "?TT>T", kNumbers, kShareable, {}, "x where s is 1, otherwise y; (s, x, y)."},
+  {Op::kMaximum, "Maximum", "T*>T", kArithmetic, kSigned, {}, "The largest operand, elementwise."},
+  {Op::kArgmax, "Argmax", "T>?", kReals, kFixed, {kAxis, {"upmost_index"}},
+   "The first position of the largest value along `axis`. On shares only the first "
+   "`upmost_index` positions count."},
+  {Op::kRingFixedpointArgmax, "RingFixedpointArgmax", "T>R", kRings, kRings,
+   {kAxis, {"upmost_index"}}, "Argmax on rings."},
+}; }
+
+Ops RealFunctions() { return {
+  {Op::kExp, "Exp", "T>T", kReals, kFixed, {kSaturate}, "e^x."},
+  {Op::kPow2, "Pow2", "T>T", kReals, kFixed, {kSaturate}, "2^x."},
+  {Op::kLog, "Log", "T>T", kReals, kFixed, {kSaturate}, "The natural logarithm."},
+  {Op::kLog2, "Log2", "T>T", kReals, kFixed, {kSaturate}, "The logarithm to base 2."},
+  {Op::kSqrt, "Sqrt", "T>T", kReals, kFixed, {kSaturate}, "The square root."},
+  {Op::kRsqrt, "Rsqrt", "T>T", kReals, kFixed, {kSaturate}, "1 / sqrt(x)."},
+  {Op::kReciprocal, "Reciprocal", "T>T", kReals, kFixed, {kSaturate}, "1 / x."},
+  {Op::kSigmoid, "Sigmoid", "T>T", kReals, kFixed, {}, "1 / (1 + e^-x)."},
+  {Op::kTanh, "Tanh", "T>T", kReals, kFixed, {}, "The hyperbolic tangent."},
+  {Op::kErf, "Erf", "T>T", kReals, kFixed, {}, "The error function."},
+  {Op::kGelu, "Gelu", "T>T", kReals, kFixed, {}, "x (1 + erf(x / sqrt(2))) / 2."},
+  {Op::kFloor, "Floor", "T>T", kReals, kFixed, {}, "The largest whole number not above x, exactly."},
+  {Op::kSoftmax, "Softmax", "T>T", kReals, kFixed, {kAxis, {"upmost_index"}},
+   "e^x, scaled to add up to 1 along `axis`."},
+}; }
+
+Ops Conversion() {
+  const std::vector<AttributeDef> scaling = {{"scaling_base"}, {"scaling_exp", kInt32}};
+  return {
+  {Op::kCast, "Cast", "T>?", kNumbers, kShareable, {}, "Converts to the declared result."},
+  {Op::kFixedpointEncode, "FixedpointEncode", "T>?", kFloats, kNone,
+   {{"fractional_precision", kInt32}, {"integral_precision", kInt32}},
+   "From floats to fixed point, toward zero."},
+  {Op::kFixedpointDecode, "FixedpointDecode", "T>?", kFixed, kNone,
+   {{"fractional_precision", kInt32}}, "From fixed point to floats."},
+  {Op::kRingFixedpointEncode, "RingFixedpointEncode", "T>R", kFloats, kNone,
+   {scaling[0], scaling[1], {"signed_bits", kInt, kExtension}},
+   "x * base^exp toward zero, which must fit `signed_bits` or the ring."},
+  {Op::kRingFixedpointDecode, "RingFixedpointDecode", "T>?", kRings, kNone, scaling,
+   "The signed value / base^exp."},
+  {Op::kRingFixedpointMean, "RingFixedpointMean", "T>T", kRings, kRings,
+   {{"axis", kInt32, kOptional}, scaling[0], scaling[1]}, "The sum * trunc(base^exp / count)."},
+  {Op::kTruncPr, "TruncPr", "T>T", kSigned, kSigned, {{"amount", kInt32}},
+   "x / 2^amount, rounded up or down; fixed point loses that many fractional bits."},
+}; }
+
+Ops Bitwise() { return {
+  {Op::kAnd, "And", "TT>T", kWords | kPlaneSets, kBits, {}, "Bitwise AND."},
+  {Op::kOr, "Or", "TT>T", kWords, kBits, {}, "Bitwise OR."},
+  {Op::kXor, "Xor", "TT>T", kWords | kPlaneSets | DTypeSet{DType::kPacked}, kBits, {},
+   "Bitwise XOR."},
+  {Op::kShl, "Shl", "T>T", kRings, kRings, {{"amount"}}, "Shifts left."},
+  {Op::kShr, "Shr", "T>T", kRings, kNone, {{"amount"}}, "Shifts right, filling with zeros."},
+  {Op::kBitExtract, "BitExtract", "T>B", kRings, kRings, {{"bit_idx"}}, "One bit; 0 is the lowest."},
+  {Op::kBitDecompose, "BitDecompose", "T>?", kRings, kRings, {},
+   "The bits along a new first axis, lowest first."},
+  {Op::kBitCompose, "BitCompose", "T>R", kBitTensors, kBitTensors, {}, "Undoes BitDecompose."},
+  {Op::kRingInject, "RingInject", "T>R", kBits, kBits, {{"bit_idx"}}, "The bit * 2^bit_idx."},
+  {Op::kShlDim, "ShlDim", "T>T", kBitTensors, kBitTensors, {{"amount"}, {"bit_length"}},
+   "Shifts along axis 0, filling with zeros."},
+  {Op::kIndex, "Index", "T>B", kBitTensors, kBitTensors, {{"index"}}, "One row of a bit array."},
+  {Op::kDecrypt, "Decrypt", "T?>?", kAesTypes, kAesTypes, {{"tagged", kBool, kExtension}},
+   "Decrypts one AES-128 block for each element, given (key, ciphertext)."},
+}; }
+
+Ops Arrangement() { return {
+  {Op::kShape, "Shape", "T>S", kNumbers | kBitArrays, kShareable | kBitArrays, {}, "The extents."},
+  {Op::kReshape, "Reshape", "TS>T", kNumbers, kShareable, {}, "The same elements in row-major order."},
+  {Op::kBroadcast, "Broadcast", "ST>T", kNumbers, kShareable, {}, "NumPy's broadcast_to; (shape, x)."},
+  {Op::kTranspose, "Transpose", "T>T", kNumbers, kShareable, {}, "Reverses the axes."},
+  {Op::kExpandDims, "ExpandDims", "T>T", kNumbers, kShareable, {{"axis", kIntList}},
+   "Inserts axes of extent 1 at these positions of the result."},
+  {Op::kSqueeze, "Squeeze", "T>T", kNumbers, kShareable, {{"axis", kInt, kOptional}},
+   "Removes that axis of extent 1, or all of them."},
+  {Op::kAtLeast2D, "AtLeast2D", "T>T", kNumbers, kShareable, {{"to_column_vector", kBool}},
+   "Makes a scalar or vector a matrix."},
+  {Op::kIndexAxis, "IndexAxis", "T>T", kNumbers, kShareable, {kAxis, {"index"}},
+   "One position along `axis`, which is removed."},
+  {Op::kSlice, "Slice", "T>T", kNumbers | kShapes, kShareable | kShapes, {{"slice", kSlices}},
+   "A range of each leading axis. A negative step walks the same range backwards."},
+  {Op::kDiag, "Diag", "T>T", kNumbers, kShareable, {}, "The elements x[j, j, ...]."},
+  {Op::kConcat, "Concat", "T*>T", kNumbers, kShareable, {{"axis", kInt32}}, "Joins along `axis`."},
+  {Op::kSelect, "Select", "BT>T", kNumbers, kNone, {kAxis, {"count", kInt, kExtension}},
+   "Keeps the positions along `axis` whose mask bit is 1; (mask, x). All parties learn how many."},
+}; }
+
+Ops Randomness() { return {
+  {Op::kPrfKeyGen, "PrfKeyGen", ">K", kAny, kNone, {}, "A fresh random key."},
+  {Op::kDeriveSeed, "DeriveSeed", "K>E", kAny, kNone, {{"sync_key", kKey}},
+   "A seed from the key, the session and `sync_key`."},
+  {Op::kSample, "Sample", "S>T", kWords, kNone, {{"max_value", kInt, kOptional}},
+   "Fresh uniform values, or with `max_value = 1` each 0 or 1."},
+  {Op::kSampleSeeded, "SampleSeeded", "SE>T", kWords, kNone, {{"max_value", kInt, kOptional}},
+   "As Sample, from a seed."},
+}; }
+
+Ops Lowered() {
+  constexpr DTypeSet kPacks{DType::kPacked};
+  return {
+  {Op::kView, "View", "T>T", kNumbers, kNone, {{"shape", kIntList}, {"strides", kIntList}, {"offset"}},
+   "The elements at offset + index * strides."},
+  {Op::kDraw, "Draw", ">T", kWords | kPlaneSets | kPacks | DTypeSet{DType::kPrfKey}, kNone,
+   {{"with", kString}, {"stream"}, {"shape", kIntList}, {"width"}},
+   "`width` uniform bits for each element, from a stream of the key shared with that role."},
+  {Op::kExtract, "Extract", "T>R", kRings, kNone, {{"first"}, {"width"}},
+   "`width` bits, from bit `first` up."},
+  {Op::kSar, "Sar", "T>T", kRings, kNone, {{"amount"}}, "Shifts right, filling with the sign."},
+  {Op::kPack, "Pack", "T>?", kWords, kNone, {{"width"}}, "The low `width` bits, without gaps."},
+  {Op::kUnpack, "Unpack", "T>?", kPacks, kNone, {}, "Undoes Pack."},
+  {Op::kToPlanes, "ToPlanes", "T>?", kWords, kNone, {{"width"}},
+   "The low `width` bits, each as a plane of 64 elements to a word."},
+  {Op::kFromPlanes, "FromPlanes", "T>?", kPlaneSets, kNone, {{"first"}, {"width"}},
+   "The number that `width` planes spell, from plane `first` up."},
+  {Op::kCircuit, "Circuit", "T*>T", kPlaneSets, kNone, {{"gates", kLiteral}, {"outputs", kLiteral}},
+   "Runs gates of the form (a AND b) XOR c on planes."},
+  {Op::kTableSum, "TableSum", "T>R", kPlaneSets, kNone, {{"table", kLiteral}},
+   "The sum of table[j] over the planes j whose bit is 1."},
+  {Op::kFold, "Fold", "RT>R", kPacks, kNone, {}, "A polynomial hash at a point; (point, bits)."},
+  {Op::kTag, "Tag", "KT>T", kRings, kNone, {}, "HMAC-SHA-256 cut to 128 bits; (key, digest)."},
+  {Op::kRequire, "Require", "T>U", kBits, kNone, {{"error", kString}, {"retry", kBool}},
+   "Ends the run if any bit is 1. With `retry`, a careful run follows."},
+  {Op::kAfter, "After", "TU>T", kAny, kNone, {}, "The value, once the unit is there."},
+  {Op::kAwait, "Await", "U>U", kAny, kNone, {}, "Keeps a party in the run until the unit is there."},
+  {Op::kAsFixed, "AsFixed", "T>?", kRings, kNone, {{"fractional_precision"}},
+   "The ring elements, read as fixed point."},
+}; }
+// clang-format on
+
+Ops InOrder() {
+  Ops all;
+  for (const Ops& family : {InputAndOutput(), Movement(), Arithmetic(), Order(), RealFunctions(),
+                            Conversion(), Bitwise(), Arrangement(), Randomness(), Lowered()}) {
+    all.insert(all.end(), family.begin(), family.end());
+  }
+  std::ranges::sort(all, {}, &OpDef::op);
+  for (size_t i = 0; i < all.size(); ++i) MOOSE_CHECK(all[i].op == static_cast<Op>(i));
+  return all;
+}
+
+absl::flat_hash_map<std::string_view, Op> ByName() {
+  absl::flat_hash_map<std::string_view, Op> ops = {{"PrimDeriveSeed", Op::kDeriveSeed},
+                                                   {"PrimPrfKeyGen", Op::kPrfKeyGen},
+                                                   {"HostMean", Op::kMean},
+                                                   {"FixedpointMeanOp", Op::kMean},
+                                                   {"FloatingpointMeanOp", Op::kMean},
+                                                   {"RepFixedpointMean", Op::kMean}};
+  for (const OpDef& def : AllOps()) ops.emplace(def.name, def.op);
+  return ops;
+}
+
+}  // namespace
+
+std::span<const OpDef> AllOps() {
+  static const Ops& ops = *new Ops(InOrder());
+  return ops;
+}
+
+const OpDef& Definition(Op op) { return AllOps()[static_cast<size_t>(op)]; }
+
+std::optional<Op> OpNamed(std::string_view name) {
+  static const auto& ops = *new auto(ByName());
+  const auto found = ops.find(name);
+  return found == ops.end() ? std::nullopt : std::optional(found->second);
+}
+
+}  // namespace moose

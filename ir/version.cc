@@ -1,0 +1,7 @@
+#include "ir/version.h"
+
+namespace moose {
+
+std::string_view Version() { return MOOSE_VERSION; }
+
+}  // namespace moose

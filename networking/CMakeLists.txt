@@ -1,0 +1,1 @@
+moose_library(networking moose_certs)

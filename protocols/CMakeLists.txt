@@ -1,0 +1,1 @@
+moose_library(protocols moose_kernels)

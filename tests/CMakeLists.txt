@@ -1,0 +1,24 @@
+find_package(GTest REQUIRED)
+
+# One test program for each folder here.
+function(moose_test folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  if(sources)
+    moose_program(${folder}_test "${sources}" GTest::gmock GTest::gtest_main ${ARGN})
+    set_target_properties(${folder}_test PROPERTIES
+      RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+    add_test(NAME ${folder} COMMAND ${folder}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  endif()
+endfunction()
+
+moose_test(ir moose_ir)
+
+moose_test(kernels moose_kernels)
+
+moose_test(compiler moose_compiler)
+
+moose_test(networking moose_networking)
+
+moose_test(worker moose_worker)
+
+moose_test(programs moose_choreographer)

@@ -1,0 +1,1 @@
+moose_library(worker moose_compiler moose_networking)

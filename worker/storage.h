@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string_view>
+
+#include "ir/status.h"
+#include "ir/tensor.h"
+
+namespace moose {
+
+// What Load reads and Save writes at one party. Thread-safe.
+class Storage {
+ public:
+  virtual ~Storage() = default;
+
+  // The result has `dtype`.
+  virtual StatusOr<Tensor> Load(std::string_view key, std::string_view query, DType dtype) = 0;
+
+  // Whether Save would accept this key and type, so that a run can fail before it does its work.
+  virtual Status CheckSave(std::string_view key, const TensorType& type) = 0;
+
+  // Replaces the value whole or not at all.
+  virtual Status Save(std::string_view key, const Tensor& value) = 0;
+};
+
+// `.npy` and `.csv` files beneath `root`, and nothing outside it.
+StatusOr<std::unique_ptr<Storage>> OpenFolderStorage(const std::filesystem::path& root);
+
+// Refuses everything, and names the flag that gives a worker a folder.
+std::unique_ptr<Storage> NoStorage();
+
+}  // namespace moose
