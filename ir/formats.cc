@@ -1,0 +1,29 @@
+#include "ir/formats.h"
+
+#include "ir/quoting.h"
+#include "ir/text.h"
+
+namespace moose {
+
+StatusOr<Format> FormatNamed(std::string_view name) {
+  if (name == "textual") return Format::kTextual;
+  if (name == "msgpack" || name == "binary") return Format::kMsgpack;
+  if (name == "bincode") return Format::kBincode;
+  return InvalidArgument("unknown format {}; expected textual, msgpack or bincode", Excerpt(name));
+}
+
+StatusOr<Graph> ReadGraph(std::string_view bytes, Format format, std::string_view file) {
+  constexpr size_t kMaxFileBytes = size_t{1} << 30;
+  if (bytes.size() > kMaxFileBytes) {
+    return InvalidArgument("{}: the program is past the limit of 1 GiB", file);
+  }
+  if (format != Format::kTextual) return InvalidArgument("{}: only text can be read", file);
+  return ParseText(bytes, file);
+}
+
+StatusOr<std::string> WriteGraph(const Graph& graph, Format format) {
+  if (format != Format::kTextual) return InvalidArgument("only text can be written");
+  return PrintText(graph);
+}
+
+}  // namespace moose
