@@ -1,5 +1,6 @@
 #include "ir/formats.h"
 
+#include "ir/binary.h"
 #include "ir/quoting.h"
 #include "ir/text.h"
 
@@ -17,13 +18,12 @@ StatusOr<Graph> ReadGraph(std::string_view bytes, Format format, std::string_vie
   if (bytes.size() > kMaxFileBytes) {
     return InvalidArgument("{}: the program is past the limit of 1 GiB", file);
   }
-  if (format != Format::kTextual) return InvalidArgument("{}: only text can be read", file);
-  return ParseText(bytes, file);
+  return format == Format::kTextual ? ParseText(bytes, file) : ReadBinary(bytes, format, file);
 }
 
-StatusOr<std::string> WriteGraph(const Graph& graph, Format format) {
-  if (format != Format::kTextual) return InvalidArgument("only text can be written");
-  return PrintText(graph);
+StatusOr<std::string> WriteGraph(const Graph& graph, Format format, Release release) {
+  if (format == Format::kTextual) return PrintText(graph);
+  return WriteBinary(graph, format, release);
 }
 
 }  // namespace moose

@@ -11,6 +11,9 @@ namespace moose {
 
 enum class Format : uint8_t { kTextual, kMsgpack, kBincode };
 
+// The release of Moose that a binary file is for: 0.2.2 has neither Select nor tags on Outputs.
+enum class Release : uint8_t { kLatest, k022 };
+
 // "textual", "msgpack" (or "binary", as session files say) or "bincode".
 StatusOr<Format> FormatNamed(std::string_view name);
 
@@ -19,6 +22,7 @@ StatusOr<Format> FormatNamed(std::string_view name);
 StatusOr<Graph> ReadGraph(std::string_view bytes, Format format, std::string_view file);
 
 // ReadGraph reads back whatever this writes. Only the binary formats can fail, on what Moose lacks.
-StatusOr<std::string> WriteGraph(const Graph& graph, Format format);
+StatusOr<std::string> WriteGraph(const Graph& graph, Format format,
+                                 Release release = Release::kLatest);
 
 }  // namespace moose

@@ -20,7 +20,6 @@ namespace {
 constexpr DTypeSet kKeys{DType::kSeed, DType::kPrfKey};
 // These are written as a flat list of their 64-bit words.
 constexpr DTypeSet kDense{DType::kPacked, DType::kPlanes};
-constexpr int kMostFractionalBits = 127;
 
 DType WrittenElement(DType dtype) { return kDense.Has(dtype) ? DType::kUint64 : dtype; }
 

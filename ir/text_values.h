@@ -8,6 +8,8 @@
 
 namespace moose {
 
+inline constexpr int kMostFractionalBits = 127;  // Of a Fixed(value, bits) literal.
+
 Attribute ReadAttribute(Scanner& in, AttributeKind kind);
 void AppendAttribute(std::string& out, const Attribute& value, AttributeKind kind);
 
