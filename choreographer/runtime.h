@@ -38,8 +38,11 @@ class Runtime {
   virtual StatusOr<RunResult> Run(const Submission& submission, std::stop_token stop = {}) = 0;
 };
 
-// One job for each role of the program, with only that role's arguments. Refuses an argument that
-// is missing or of another dtype, and a role that `members` lacks.
+// Refuses a name that no Input has, used or not, and lists those that the program has.
+Status CheckArgumentName(const Program& program, const std::string& name);
+
+// One job for each role of the program, in its order, with only that role's arguments. Refuses an
+// argument that is unknown, missing or of another dtype, and a role that `members` lacks.
 StatusOr<std::vector<Job>> SplitIntoJobs(const Submission& submission,
                                          const std::vector<Member>& members);
 

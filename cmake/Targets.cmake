@@ -26,7 +26,7 @@ endfunction()
 # The library `moose_<name>` from the current folder's sources, but for those of programs.
 function(moose_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-  list(FILTER sources EXCLUDE REGEX "main\\.cc$")
+  list(FILTER sources EXCLUDE REGEX "(main|/commands/[a-z_]+)\\.cc$")
   add_library(moose_${name} STATIC ${sources} ${PROJECT_BINARY_DIR}/precompiled.cc)
   moose_configure(moose_${name} ${ARGN})
 endfunction()

@@ -1,1 +1,7 @@
+find_package(nlohmann_json 3 REQUIRED)
+find_package(tomlplusplus 3 REQUIRED)
+find_library(CSV_LIBRARY csv REQUIRED)
+
 moose_library(worker moose_compiler moose_networking)
+target_link_libraries(moose_worker PRIVATE
+  ${CSV_LIBRARY} nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)

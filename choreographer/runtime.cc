@@ -1,0 +1,63 @@
+#include "choreographer/runtime.h"
+
+#include <absl/time/clock.h>
+
+#include <algorithm>
+#include <set>
+
+#include "ir/crypto.h"
+
+namespace moose {
+
+Status CheckArgumentName(const Program& program, const std::string& name) {
+  if (std::ranges::count(program.parameters, name, &Parameter::name) > 0 ||
+      std::ranges::count(program.unused_parameters, name) > 0) {
+    return OkStatus();
+  }
+  std::set<std::string> names(program.unused_parameters.begin(), program.unused_parameters.end());
+  for (const Parameter& parameter : program.parameters) names.insert(parameter.name);
+  return InvalidArgument(
+      "{} has no Input named {:?}; it has {}", program.file.name, name,
+      names.empty() ? "none" : fmt::format("\"{}\"", fmt::join(names, "\", \"")));
+}
+
+StatusOr<std::vector<Job>> SplitIntoJobs(const Submission& submission,
+                                         const std::vector<Member>& members) {
+  const Program& program = *submission.program;
+  Job common{.session_id = submission.session_id,
+             .program = submission.program,
+             .options = submission.options,
+             .deadline = absl::Now() + submission.timeout};
+  if (common.session_id.empty()) common.session_id = ToHex(RandomBytes(16));
+  for (const std::string& role : program.graph.roles) {
+    const auto member = std::ranges::find(members, role, &Member::role);
+    if (member == members.end()) {
+      return InvalidArgument("{} has the role {:?}, but the session does not say who plays it",
+                             program.file.name, role);
+    }
+    common.members.push_back(*member);
+  }
+  std::vector<Job> jobs(common.members.size(), common);
+  for (size_t role = 0; role < jobs.size(); ++role) jobs[role].role = common.members[role].role;
+
+  for (const auto& [name, value] : submission.arguments) {
+    RETURN_IF_ERROR(CheckArgumentName(program, name));
+  }
+  for (const Parameter& parameter : program.parameters) {
+    Job& job = jobs[parameter.role];
+    const auto argument = submission.arguments.find(parameter.name);
+    if (argument == submission.arguments.end()) {
+      return InvalidArgument("the argument {:?} is missing: {} takes it as {} on {}",
+                             parameter.name, program.file.name, Name(parameter.dtype), job.role);
+    }
+    if (argument->second.dtype() != parameter.dtype) {
+      return InvalidArgument("the argument {:?} is {}, but {} takes it as {} on {}", parameter.name,
+                             Name(argument->second.dtype()), program.file.name,
+                             Name(parameter.dtype), job.role);
+    }
+    job.arguments.insert(*argument);
+  }
+  return jobs;
+}
+
+}  // namespace moose

@@ -1,0 +1,76 @@
+#include "worker/files.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <system_error>
+
+namespace moose {
+
+Descriptor::~Descriptor() {
+  if (valid()) close(fd_);
+}
+
+Status SystemError(std::string_view what) {
+  const int number = errno;
+  return Error(absl::ErrnoToStatusCode(number), "{}: {}", what,
+               std::generic_category().message(number));
+}
+
+StatusOr<Buffer> ReadAll(const Descriptor& file, int64_t max_bytes) {
+  const auto too_large = [&] {
+    return InvalidArgument("the file is past the limit of {} MiB", max_bytes >> 20);
+  };
+  struct stat info{};
+  if (fstat(file.get(), &info) != 0) return SystemError("cannot read");
+  if (info.st_size > max_bytes) return too_large();
+
+  // The spare room finds the end of a regular file without a second buffer. Pipes state no size.
+  Buffer buffer = Buffer::Allocate(info.st_size + 4096);
+  int64_t size = 0;
+  while (true) {
+    const ssize_t count = read(file.get(), buffer.data() + size, buffer.size() - size);
+    if (count == 0) return buffer.Slice(0, size);
+    if (count < 0 && errno != EINTR) return SystemError("cannot read");
+    size += std::max<ssize_t>(count, 0);
+    if (size > max_bytes) return too_large();
+    if (size == buffer.size()) {
+      Buffer larger = Buffer::Allocate(std::min(2 * size, max_bytes + 1));
+      std::memcpy(larger.data(), buffer.data(), size);
+      buffer = std::move(larger);
+    }
+  }
+}
+
+Status WriteAll(const Descriptor& file, std::span<const Buffer> parts) {
+  for (const Buffer& part : parts) {
+    for (std::string_view rest = part.view(); !rest.empty();) {
+      const ssize_t count = write(file.get(), rest.data(), rest.size());
+      if (count < 0 && errno != EINTR) return SystemError("cannot write");
+      rest.remove_prefix(std::max<ssize_t>(count, 0));
+    }
+  }
+  return OkStatus();
+}
+
+StatusOr<Buffer> ReadFile(const std::filesystem::path& path, int64_t max_bytes) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  StatusOr<Buffer> bytes = file.valid() ? ReadAll(file, max_bytes) : SystemError("cannot read");
+  return bytes.ok() ? bytes : At(path.string(), bytes.status());
+}
+
+Status WriteFile(const std::filesystem::path& path, std::span<const Buffer> parts) {
+  const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  const Status status = file.valid() ? WriteAll(file, parts) : SystemError("cannot write");
+  return At(path.string(), status);
+}
+
+Status WriteFile(const std::filesystem::path& path, std::string_view bytes) {
+  return WriteFile(path, std::array{Buffer::CopyOf(bytes)});
+}
+
+}  // namespace moose

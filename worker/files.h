@@ -1,0 +1,47 @@
+// Whole files, by POSIX calls. Errors say why, and leave naming the file to whoever knows its name.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "ir/buffer.h"
+#include "ir/status.h"
+
+namespace moose {
+
+inline constexpr int64_t kMaxFileBytes = int64_t{1} << 34;
+
+// Owns a file descriptor, or holds a negative number.
+class Descriptor {
+ public:
+  explicit Descriptor(int fd) : fd_(fd) {}
+  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Descriptor();
+
+  int get() const { return fd_; }
+  bool valid() const { return fd_ >= 0; }
+
+ private:
+  int fd_;
+};
+
+// "`what`: " and the meaning of errno.
+Status SystemError(std::string_view what);
+
+StatusOr<Buffer> ReadAll(const Descriptor& file, int64_t max_bytes = kMaxFileBytes);
+Status WriteAll(const Descriptor& file, std::span<const Buffer> parts);
+
+// For paths that the user of this process chose: these follow links, work on pipes, and name the
+// path in their errors. A program's keys go through Storage instead.
+StatusOr<Buffer> ReadFile(const std::filesystem::path& path, int64_t max_bytes = kMaxFileBytes);
+Status WriteFile(const std::filesystem::path& path, std::span<const Buffer> parts);
+Status WriteFile(const std::filesystem::path& path, std::string_view bytes);
+
+}  // namespace moose

@@ -1,0 +1,181 @@
+#include "worker/storage.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <climits>
+#include <optional>
+
+#include "ir/crypto.h"
+#include "worker/data_file.h"
+#include "worker/files.h"
+
+namespace moose {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Compares names only, and touches no file.
+std::optional<fs::path> RelativeTo(const fs::path& folder, const fs::path& path) {
+  fs::path relative = path.lexically_normal().lexically_relative(folder);
+  if (relative.empty() || *relative.begin() == "..") return std::nullopt;
+  return relative;
+}
+
+Status Outside() {
+  return Error(StatusCode::kPermissionDenied,
+               "the key leads outside the storage folder; put the file beneath --storage");
+}
+
+Status NotRegular() { return InvalidArgument("not a regular file"); }
+
+// Keys are the submitter's text, and end up in logs.
+std::string Quoted(std::string_view key) { return fmt::format("{:?}", key.substr(0, 200)); }
+
+// Where a key points: a name in an open folder.
+struct Place {
+  Descriptor folder;
+  std::string name;
+  DataFormat format;
+  std::optional<mode_t> permissions;  // Of the regular file that is there now.
+};
+
+class FolderStorage : public Storage {
+ public:
+  FolderStorage(Descriptor root, fs::path given, fs::path resolved)
+      : root_(std::move(root)), given_(std::move(given)), resolved_(std::move(resolved)) {}
+
+  StatusOr<Tensor> Load(std::string_view key, std::string_view query, DType dtype) override {
+    StatusOr<Tensor> value = Read(key, query, dtype);
+    return value.ok() ? value : At(Quoted(key), value.status());
+  }
+
+  Status CheckSave(std::string_view key, const TensorType& type) override {
+    return At(Quoted(key), PlaceToSave(key, type).status());
+  }
+
+  Status Save(std::string_view key, const Tensor& value) override {
+    return At(Quoted(key), Write(key, value));
+  }
+
+ private:
+  // The key's path from the root, with links resolved.
+  StatusOr<fs::path> Resolve(std::string_view key) const {
+    if (key.size() >= PATH_MAX || key.find('\0') != std::string_view::npos) {
+      return InvalidArgument("the key is too long for a path, or holds a zero byte");
+    }
+    // Names are checked first, so that no answer depends on what exists outside the root.
+    std::optional<fs::path> path = RelativeTo(resolved_, resolved_ / key);
+    if (!path) path = RelativeTo(given_, key);
+    if (!path) return Outside();
+    std::error_code error;
+    const fs::path target = fs::weakly_canonical(resolved_ / *path, error);
+    if (error) return InvalidArgument("cannot follow the path: {}", error.message());
+    path = RelativeTo(resolved_, target);
+    if (!path) return Outside();
+    return *path;
+  }
+
+  // Walks down from the root without following links, so a link made since Resolve leads nowhere.
+  StatusOr<Place> Find(std::string_view key) const {
+    ASSIGN_OR_RETURN(const DataFormat format, DataFormatOf(key));
+    ASSIGN_OR_RETURN(const fs::path path, Resolve(key));
+    Place place{Descriptor(-1), path.filename(), format};
+    for (const fs::path& step : "." / path.parent_path()) {
+      if (step.empty()) continue;
+      const int parent = place.folder.valid() ? place.folder.get() : root_.get();
+      Descriptor next(
+          openat(parent, step.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+      if (!next.valid()) return SystemError("cannot open its folder");
+      place.folder = std::move(next);
+    }
+    struct stat info{};
+    if (fstatat(place.folder.get(), place.name.c_str(), &info, AT_SYMLINK_NOFOLLOW) == 0) {
+      if (!S_ISREG(info.st_mode)) return NotRegular();
+      place.permissions = info.st_mode & 0777;
+    } else if (errno != ENOENT) {
+      return SystemError("cannot open");
+    }
+    return place;
+  }
+
+  StatusOr<Tensor> Read(std::string_view key, std::string_view query, DType dtype) const {
+    ASSIGN_OR_RETURN(const Place place, Find(key));
+    // The file may have been swapped since Find, and opening a FIFO would block.
+    const Descriptor file(openat(place.folder.get(), place.name.c_str(),
+                                 O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    struct stat info{};
+    if (!file.valid() || fstat(file.get(), &info) != 0) return SystemError("cannot read");
+    if (!S_ISREG(info.st_mode)) return NotRegular();
+    ASSIGN_OR_RETURN(const Buffer bytes, ReadAll(file));
+    return DecodeData(place.format, bytes, query, dtype);
+  }
+
+  StatusOr<Place> PlaceToSave(std::string_view key, const TensorType& type) const {
+    ASSIGN_OR_RETURN(Place place, Find(key));
+    RETURN_IF_ERROR(CheckEncodable(place.format, type));
+    // Renaming would replace even a file that its owner has made read-only.
+    const int folder = place.folder.get();
+    if (faccessat(folder, ".", W_OK, 0) != 0 ||
+        (place.permissions && faccessat(folder, place.name.c_str(), W_OK, 0) != 0)) {
+      return SystemError("cannot write");
+    }
+    return place;
+  }
+
+  Status Write(std::string_view key, const Tensor& value) const {
+    ASSIGN_OR_RETURN(const Place place, PlaceToSave(key, value.type()));
+    ASSIGN_OR_RETURN(const std::vector<Buffer> parts, EncodeData(place.format, value));
+    const int folder = place.folder.get();
+    const std::string draft = fmt::format(".moose-{}.tmp", ToHex(RandomBytes(8)));
+    const Descriptor file(openat(folder, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                                 place.permissions.value_or(0666)));
+    if (!file.valid()) return SystemError("cannot write");
+    Status status = WriteAll(file, parts);
+    if (status.ok() &&
+        (fsync(file.get()) != 0 ||
+         renameat(folder, draft.c_str(), folder, place.name.c_str()) != 0 || fsync(folder) != 0)) {
+      status = SystemError("cannot write");
+    }
+    if (!status.ok()) unlinkat(folder, draft.c_str(), 0);
+    return status;
+  }
+
+  const Descriptor root_;
+  const fs::path given_;  // An absolute key may start with either spelling of the root.
+  const fs::path resolved_;
+};
+
+class RefusingStorage : public Storage {
+ public:
+  StatusOr<Tensor> Load(std::string_view key, std::string_view, DType) override {
+    return Refusal(key);
+  }
+  Status CheckSave(std::string_view key, const TensorType&) override { return Refusal(key); }
+  Status Save(std::string_view key, const Tensor&) override { return Refusal(key); }
+
+ private:
+  static Status Refusal(std::string_view key) {
+    return Error(StatusCode::kFailedPrecondition,
+                 "{}: this worker has no files; start it with --storage DIR", Quoted(key));
+  }
+};
+
+}  // namespace
+
+StatusOr<std::unique_ptr<Storage>> OpenFolderStorage(const fs::path& root) {
+  const std::string what = fmt::format("cannot open the storage folder {}", root.string());
+  std::error_code error;
+  fs::path resolved = fs::canonical(root, error);
+  if (error) return InvalidArgument("{}: {}", what, error.message());
+  Descriptor folder(open(resolved.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!folder.valid()) return SystemError(what);
+  return std::make_unique<FolderStorage>(
+      std::move(folder), fs::absolute(root, error).lexically_normal(), std::move(resolved));
+}
+
+std::unique_ptr<Storage> NoStorage() { return std::make_unique<RefusingStorage>(); }
+
+}  // namespace moose
