@@ -5,7 +5,9 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "ir/dtype.h"
@@ -48,8 +50,14 @@ class Circuit {
   static StatusOr<Circuit> Create(std::span<const int> input_widths, std::span<const int32_t> gates,
                                   std::span<const int32_t> outputs, Cpu cpu);
 
-  // Writes one plane for each of `outputs`, with unused bits zero.
+  // Writes one plane for each of `outputs`, with unused bits zero. `planes` overlaps no input.
   void Run(const uint64_t* const* inputs, int64_t count, uint64_t* planes) const;
+
+ private:
+  struct Program;
+  explicit Circuit(std::shared_ptr<const Program> program) : program_(std::move(program)) {}
+
+  std::shared_ptr<const Program> program_;
 };
 
 }  // namespace moose
