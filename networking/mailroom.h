@@ -1,0 +1,110 @@
+// Matches what arrives with the runs that wait for it, whatever carries it between processes.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "networking/limits.h"
+#include "networking/rendezvous.h"
+#include "networking/signal.h"
+
+namespace moose {
+
+// A value, or the end of a run if `abort` is not OK.
+struct Letter {
+  std::string run_id;
+  std::string from_role;
+  std::string to_role;
+  uint64_t key = 0;
+  Buffer payload;
+  Status abort;
+};
+
+// A process. The identity is verified; the endpoint only tells apart processes that share it.
+struct Address {
+  std::string identity;
+  std::string endpoint;
+
+  static Address Of(const Member& member) { return {member.identity, member.endpoint}; }
+  auto operator<=>(const Address&) const = default;
+};
+
+// Carries letters to other processes. Thread-safe, and never called under the mailroom's lock.
+class Courier {
+ public:
+  virtual ~Courier() = default;
+
+  virtual bool IsLocal(const Member& member) const = 0;
+  virtual std::unique_ptr<Signal> NewSignal() = 0;
+
+  // Starts to reach the peer. A failure comes back through Mailroom::PeerLost.
+  virtual void Connect(const Member& /*self*/, const Member& /*peer*/) {}
+
+  // For a peer that is connected or being reached; to any other, the letters are dropped.
+  virtual void Post(const Address& /*to*/, std::vector<Letter> /*letters*/) {}
+};
+
+// Thread-safe. Outlives every Rendezvous that it hands out.
+class Mailroom {
+ public:
+  Mailroom(Courier& courier, const NetworkLimits& limits) : courier_(courier), limits_(limits) {}
+
+  StatusOr<std::unique_ptr<Rendezvous>> Join(std::string_view run_id,
+                                             std::span<const Member> members, int self,
+                                             absl::Time deadline);
+
+  void Deliver(const Address& sender, Letter letter);
+
+  // Ends the peer's runs. After an orderly departure, with an OK `reason`, all that it sent has
+  // arrived, so a run fails only if it asks for more.
+  void PeerLost(const Address& peer, const Status& reason);
+
+  // Drops the letters of runs that nobody joined in time, and tells their senders.
+  void Expire(absl::Time now);
+
+ private:
+  class Seat;
+
+  struct EarlyLetter {
+    Address sender;
+    Letter letter;
+  };
+  struct Run {
+    std::vector<Seat*> seats;
+    std::vector<EarlyLetter> early;  // For roles that have not joined.
+    absl::Time early_since;
+  };
+  // An abort to send once the lock is released.
+  struct Notice {
+    Address to;
+    Letter letter;
+    bool local = false;
+  };
+  using Notices = std::vector<Notice>;
+
+  template <typename Action>
+  void Locked(Action action);
+
+  // These need the lock.
+  void Sort(const Address& sender, Letter letter, Notices& notices);
+  void KeepEarly(const Address& sender, Letter letter, Notices& notices);
+  std::vector<EarlyLetter> TakeEarly(Run& run);
+  static void Refuse(const Address& sender, const Letter& letter, Status reason, Notices& notices);
+  bool WasJoined(std::string_view run_id, std::string_view role) const;
+  void RememberJoined(std::string_view run_id, std::string_view role);
+
+  Courier& courier_;
+  const NetworkLimits limits_;
+  std::mutex mutex_;
+  absl::flat_hash_map<std::string, Run> runs_;
+  absl::flat_hash_map<std::string, size_t> early_bytes_;  // By identity.
+  // Hashes of run and role, in two generations so that the oldest can be forgotten.
+  absl::flat_hash_set<size_t> joined_, joined_earlier_;
+};
+
+}  // namespace moose
