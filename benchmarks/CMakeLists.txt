@@ -1,0 +1,1 @@
+moose_program(moose-kernel-benchmark kernels_main.cc moose_kernels)

@@ -1,26 +1,144 @@
+// Picks the algorithm for a shape, and shares large products among threads.
 #include "kernels/gemm.h"
 
 #include <algorithm>
+
+#include "ir/buffer.h"
+#include "kernels/gemm_blocked.h"
+#include "kernels/gemm_thin.h"
+#include "kernels/parallel.h"
 
 namespace moose {
 namespace {
 
 template <typename T>
-void Multiply(MatrixView<T> x, MatrixView<T> y, T* z) {
-  std::fill_n(z, x.rows * y.columns, 0);
+void CopyDense(const MatrixView<T>& x, T* out) {
   for (int64_t i = 0; i < x.rows; ++i) {
-    for (int64_t k = 0; k < x.columns; ++k) {
-      const T factor = x.data[i * x.row_stride + k * x.column_stride];
-      for (int64_t j = 0; j < y.columns; ++j) {
-        z[i * y.columns + j] += factor * y.data[k * y.row_stride + j * y.column_stride];
-      }
+    for (int64_t j = 0; j < x.columns; ++j) {
+      *out++ = x.data[i * x.row_stride + j * x.column_stride];
     }
   }
 }
 
+template <typename T>
+T* Allocate(int64_t count, Buffer& storage) {
+  storage = Buffer::Allocate(count * sizeof(T));
+  return reinterpret_cast<T*>(storage.data());
+}
+
+// `x` with its rows dense, or else its columns if those will do. Copies only where it must.
+template <typename T>
+MatrixView<T> WithUnitStride(MatrixView<T> x, bool columns_will_do, Buffer& storage) {
+  if (x.column_stride == 1 || (columns_will_do && x.row_stride == 1)) return x;
+  if (x.columns > 1) {
+    T* const copy = Allocate<T>(x.rows * x.columns, storage);
+    CopyDense(x, copy);
+    x.data = copy;
+    x.row_stride = x.columns;
+  }
+  x.column_stride = 1;
+  return x;
+}
+
+template <typename T, Cpu kCpu>
+class Product {
+ public:
+  static void Run(MatrixView<T> x, MatrixView<T> y, T* z) {
+    if (x.rows == 0 || y.columns == 0 || x.columns == 0) {
+      std::fill_n(z, x.rows * y.columns, 0);
+    } else if (y.columns == 1) {
+      RunUpright(Transposed(y), Transposed(x), z);
+    } else if (PaysToTranspose(x.rows, x.columns, y.columns)) {
+      Buffer storage;
+      T* const transposed = Allocate<T>(x.rows * y.columns, storage);
+      RunUpright(Transposed(y), Transposed(x), transposed);
+      CopyDense<T>({transposed, x.rows, y.columns, 1, x.rows}, z);
+    } else {
+      RunUpright(x, y, z);
+    }
+  }
+
+ private:
+  using M = Multiplier<T, kCpu>;
+
+  // Up to this many rows, packing the other operand costs more than it saves.
+  static constexpr int64_t kThinRows = 2;
+  // Multiply-adds that take a millisecond or so: less is not worth waking a thread for.
+  static constexpr int64_t kTaskWork = (int64_t{32} << 20) / (kWordsIn<T> * 2 - 1) * M::kLanes / 8;
+
+  // In multiply-adds for each step of the inner extent, counting those on padding.
+  static int64_t Cost(int64_t rows, int64_t columns) {
+    constexpr int64_t kColumns = M::kVectors * M::kLanes;
+    if (rows <= kThinRows) return 2 * rows * columns;
+    return DivideUp(rows, M::kRows) * M::kRows * DivideUp(columns, kColumns) * kColumns;
+  }
+
+  static bool PaysToTranspose(int64_t rows, int64_t depth, int64_t columns) {
+    constexpr int64_t kCopyCost = 16;
+    return Cost(rows, columns) - Cost(columns, rows) > kCopyCost * rows * columns / depth;
+  }
+
+  // Calls `run(first, size)` on pieces of an extent, where each step along it is so much `work`.
+  template <typename Piece>
+  static void Share(int64_t extent, int64_t work, const Piece& run) {
+    const int64_t most = work * extent / kTaskWork;
+    if (most < 2) return run(0, extent);
+    const int64_t size = DivideUp(extent, 16 * std::min<int64_t>(most, AvailableCpus())) * 16;
+    ParallelFor(DivideUp(extent, size), [&](int64_t piece) { run(piece * size, size); });
+  }
+
+  static void RunUpright(MatrixView<T> x, MatrixView<T> y, T* z) {
+    Buffer x_storage, y_storage;
+    const bool thin = x.rows <= kThinRows;
+    x = WithUnitStride(x, !thin, x_storage);
+    y = WithUnitStride(y, true, y_storage);
+    if (thin) return RunThin(x, y, z);
+    if (x.rows >= y.columns) {
+      Share(x.rows, y.rows * y.columns, [&](int64_t row, int64_t rows) {
+        RunBlocked(Block(x, row, 0, rows, x.columns), y, z + row * y.columns, y.columns);
+      });
+    } else {
+      Share(y.columns, x.rows * x.columns, [&](int64_t column, int64_t columns) {
+        RunBlocked(x, Block(y, 0, column, y.rows, columns), z + column, y.columns);
+      });
+    }
+  }
+
+  static void RunThin(const MatrixView<T>& x, const MatrixView<T>& y, T* z) {
+    constexpr int64_t kMemoryCost = 8;  // Reading an element takes far longer than multiplying it.
+    const auto run = PerCpu<MatrixByVector<T>>::Choose(kCpu).run;
+    Share(y.columns, kMemoryCost * x.rows * x.columns, [&](int64_t column, int64_t columns) {
+      for (int64_t row = 0; row < x.rows; ++row) {
+        run(Transposed(Block(y, 0, column, y.rows, columns)), x.data + row * x.row_stride,
+            z + row * y.columns + column);
+      }
+    });
+  }
+
+  static void RunBlocked(const MatrixView<T>& x, const MatrixView<T>& y, T* z, int64_t z_stride) {
+    PerCpu<MatrixByMatrix<T>>::Choose(kCpu).run(x, y, z, z_stride, Scratch());
+  }
+
+  static std::byte* Scratch() {
+    thread_local const Buffer scratch = Buffer::Allocate(kGemmScratchBytes);
+    return scratch.data();
+  }
+};
+
+template <typename T>
+Variant<Gemm<T>> ChooseGemm(Cpu cpu) {
+  static constexpr Variant<Gemm<T>> kVariants[] = {
+#if MOOSE_X86
+      {Cpu::kAvx512, Product<T, Cpu::kAvx512>::Run},
+      {Cpu::kAvx2, Product<T, Cpu::kAvx2>::Run},
+#endif
+      {Cpu::kPortable, Product<T, Cpu::kPortable>::Run}};
+  return FirstSupported<Gemm<T>>(kVariants, cpu);
+}
+
 }  // namespace
 
-Variant<Gemm<uint64_t>> ChooseGemm64(Cpu) { return {Cpu::kPortable, Multiply<uint64_t>}; }
-Variant<Gemm<uint128>> ChooseGemm128(Cpu) { return {Cpu::kPortable, Multiply<uint128>}; }
+Variant<Gemm<uint64_t>> ChooseGemm64(Cpu cpu) { return ChooseGemm<uint64_t>(cpu); }
+Variant<Gemm<uint128>> ChooseGemm128(Cpu cpu) { return ChooseGemm<uint128>(cpu); }
 
 }  // namespace moose

@@ -14,14 +14,13 @@
 namespace moose {
 
 template <int kLanes>
-struct WordTypes {
-  typedef uint64_t Aligned __attribute__((vector_size(8 * kLanes)));
-  typedef uint64_t Unaligned __attribute__((vector_size(8 * kLanes), aligned(1), may_alias));
+struct WordVector {
+  typedef uint64_t Type __attribute__((vector_size(8 * kLanes)));
 };
 
 // A vector of 64-bit words.
 template <int kLanes>
-using Words = typename WordTypes<kLanes>::Aligned;
+using Words = typename WordVector<kLanes>::Type;
 
 template <typename V>
 inline constexpr int kWordsIn = sizeof(V) / sizeof(uint64_t);
@@ -30,13 +29,18 @@ inline constexpr int kWordsIn = sizeof(V) / sizeof(uint64_t);
 constexpr int Lanes(Cpu cpu) { return 2 << static_cast<int>(cpu); }
 
 template <typename V>
+struct [[gnu::packed, gnu::may_alias]] Unaligned {
+  V words;
+};
+
+template <typename V>
 V LoadWords(const void* from) {
-  return *static_cast<const typename WordTypes<kWordsIn<V>>::Unaligned*>(from);
+  return static_cast<const Unaligned<V>*>(from)->words;
 }
 
 template <typename V>
 void StoreWords(void* to, const V& words) {
-  *static_cast<typename WordTypes<kWordsIn<V>>::Unaligned*>(to) = words;
+  static_cast<Unaligned<V>*>(to)->words = words;
 }
 
 // Calls `body` with each of 0 to kCount - 1 as a constant, so that arrays can live in registers.

@@ -5,6 +5,7 @@
 namespace moose {
 namespace {
 
+using BitsTest = VariantTest;
 MOOSE_TEST_EACH_CPU(BitsTest);
 
 using WordList = std::vector<uint64_t>;

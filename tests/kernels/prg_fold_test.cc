@@ -11,7 +11,9 @@
 namespace moose {
 namespace {
 
+using PrgTest = VariantTest;
 MOOSE_TEST_EACH_CPU(PrgTest);
+using FoldTest = VariantTest;
 MOOSE_TEST_EACH_CPU(FoldTest);
 
 using Bytes = std::vector<uint8_t>;

@@ -41,7 +41,6 @@ inline std::vector<Cpu> SupportedCpus() {
 }
 
 #define MOOSE_TEST_EACH_CPU(Suite)                                             \
-  using Suite = VariantTest;                                                   \
   INSTANTIATE_TEST_SUITE_P(EachCpu, Suite, testing::ValuesIn(SupportedCpus()), \
                            [](const auto& info) { return std::string(Name(info.param)); })
 

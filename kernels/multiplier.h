@@ -1,0 +1,134 @@
+// How each level of CPU multiplies ring elements and adds up the products.
+//
+//   Split        cuts a batch into Limbs, leaving room to add two such limb by limb.
+//   MultiplyAdd  adds the product of two Limbs, or of two sums of two, to Sums.
+//   Combine      gives the batch that Sums stand for, after at most kMaxProducts products.
+//
+// A tile of kRows by kVectors Sums fits the registers.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "kernels/batch.h"
+
+namespace moose {
+
+inline constexpr int64_t kMaxProducts = 256;
+
+// For elements that the CPU multiplies whole.
+template <typename T, int kLanes>
+struct WholeMultiplier : Batches<T, kLanes> {
+  using Batch = typename Batches<T, kLanes>::Batch;
+  using Limb = T;
+  using Limbs = std::array<Batch, 1>;
+  using Sums = Batch;
+
+  static Limbs Split(const Batch& x) { return {x}; }
+  static void MultiplyAdd(Sums& sums, const Limbs& a, const Limbs& b) { sums += a[0] * b[0]; }
+  static Batch Combine(const Sums& sums) { return sums; }
+};
+
+template <typename T, Cpu kCpu>
+struct Multiplier : WholeMultiplier<T, 1> {
+  static constexpr int kRows = 2, kVectors = sizeof(T) == 8 ? 2 : 1;
+};
+
+#if MOOSE_X86
+
+template <>
+struct Multiplier<uint64_t, Cpu::kAvx512> : WholeMultiplier<uint64_t, 8> {
+  static constexpr int kRows = 8, kVectors = 2;
+};
+
+// Multiplies the lower halves in full, and both crossed pairs of halves modulo 2^32.
+template <>
+struct Multiplier<uint64_t, Cpu::kAvx2> : WholeMultiplier<uint64_t, 4> {
+  static constexpr int kRows = 4, kVectors = 1;
+  struct Sums {
+    V lower, crossed;
+  };
+
+  [[MOOSE_AVX2]] static void MultiplyAdd(Sums& sums, const Limbs& a, const Limbs& b) {
+    const auto x = __m256i(a[0]), y = __m256i(b[0]);
+    const auto crossed = _mm256_mullo_epi32(x, _mm256_shuffle_epi32(y, 0b10'11'00'01));
+    sums.lower += V(_mm256_mul_epu32(x, y));
+    sums.crossed = V(_mm256_add_epi32(__m256i(sums.crossed), crossed));
+  }
+  static V Combine(const Sums& sums) {
+    return sums.lower + ((sums.crossed + (sums.crossed >> 32)) << 32);
+  }
+};
+
+// Limbs of 51, 51 and 26 bits. IFMA gives the lower or the upper 52 bits of a product of two.
+template <>
+struct Multiplier<uint128, Cpu::kAvx512> : Batches<uint128, 8> {
+  static constexpr int kRows = 4, kVectors = 1;
+  using Limb = uint64_t;
+  using Limbs = std::array<V, 3>;
+  // By their weight, as a power of two.
+  struct Sums {
+    V at0, at51, at52, at102, at103;
+  };
+
+  static Limbs Split(const Batch& x) {
+    return {x.lower & LowBits(51), (x.lower >> 51 | x.upper << 13) & LowBits(51), x.upper >> 38};
+  }
+  static void MultiplyAdd(Sums& sums, const Limbs& a, const Limbs& b) {
+    AddLower(sums.at102, a[2], b[0]);
+    AddLower(sums.at0, a[0], b[0]);
+    AddUpper(sums.at52, a[0], b[0]);
+    AddLower(sums.at51, a[1], b[0]);
+    AddUpper(sums.at103, a[1], b[0]);
+    AddLower(sums.at102, a[1], b[1]);
+    AddLower(sums.at51, a[0], b[1]);
+    AddUpper(sums.at103, a[0], b[1]);
+    AddLower(sums.at102, a[0], b[2]);
+  }
+  static Batch Combine(const Sums& sums) {
+    const V middle = (sums.at0 >> 51) + sums.at51 + 2 * sums.at52;
+    return {(sums.at0 & LowBits(51)) | middle << 51,
+            (middle >> 13) + ((sums.at102 + 2 * sums.at103) << 38)};
+  }
+
+ private:
+  [[MOOSE_AVX512]] static void AddLower(V& sum, const V& a, const V& b) {
+    sum = V(_mm512_madd52lo_epu64(__m512i(sum), __m512i(a), __m512i(b)));
+  }
+  [[MOOSE_AVX512]] static void AddUpper(V& sum, const V& a, const V& b) {
+    sum = V(_mm512_madd52hi_epu64(__m512i(sum), __m512i(a), __m512i(b)));
+  }
+};
+
+// Five limbs of 26 bits, so that 32-bit multipliers take them and sums need no carries.
+template <>
+struct Multiplier<uint128, Cpu::kAvx2> : Batches<uint128, 4> {
+  static constexpr int kRows = 1, kVectors = 1;
+  using Limb = uint64_t;
+  using Limbs = std::array<V, 5>;
+  using Sums = std::array<V, 5>;
+
+  static Limbs Split(const Batch& x) {
+    constexpr uint64_t kMask = LowBits(26);
+    return {x.lower & kMask, x.lower >> 26 & kMask, (x.lower >> 52 | x.upper << 12) & kMask,
+            x.upper >> 14 & kMask, x.upper >> 40};
+  }
+  static void MultiplyAdd(Sums& sums, const Limbs& a, const Limbs& b) {
+    Unroll<5>(
+        [&](auto i) { Unroll<5 - i()>([&](int j) { AddProduct(sums[i + j], a[i], b[j]); }); });
+  }
+  static Batch Combine(const Sums& sums) {
+    const V at26 = sums[1] + (sums[0] >> 26), at52 = sums[2] + (at26 >> 26);
+    return {(sums[0] & LowBits(26)) | (at26 & LowBits(26)) << 26 | at52 << 52,
+            (at52 >> 12) + (sums[3] << 14) + (sums[4] << 40)};
+  }
+
+ private:
+  [[MOOSE_AVX2]] static void AddProduct(V& sum, const V& a, const V& b) {
+    sum += V(_mm256_mul_epu32(__m256i(a), __m256i(b)));
+  }
+};
+
+#endif
+
+}  // namespace moose
