@@ -32,7 +32,9 @@ struct Reading {
   size_t header = 0;
   size_t evidence = 0;  // Names of the query that were found or, without any, rows of numbers.
 
-  auto Score() const { return std::tuple(evidence, rows.empty() ? 0 : rows[header].extent); }
+  size_t width() const { return rows.empty() ? 0 : rows[header].extent; }
+  // Two columns of integers also read as one with decimal commas, but then the header is not split.
+  auto Score() const { return std::tuple(evidence > 0 && width() > 1, evidence, width()); }
 };
 
 Reading Sample(std::string_view text, char delimiter, CsvPosition start) {
@@ -64,7 +66,8 @@ void FindHeaderByNames(const std::vector<std::string>& names, Reading& reading) 
     for (const std::string& cell : reading.rows[i].cells) {
       if (wanted.contains(cell)) found.insert(cell);
     }
-    if (std::tuple(found.size(), reading.rows[i].extent) > reading.Score()) {
+    if (std::tuple(found.size(), reading.rows[i].extent) >
+        std::tuple(reading.evidence, reading.width())) {
       reading.evidence = found.size();
       reading.header = i;
     }
@@ -113,6 +116,7 @@ StatusOr<Reading> BestReading(std::string_view text, const CsvQuery& query) {
   Reading best;
   for (const char delimiter : stated ? text.substr(4, 1) : kDelimiters) {
     Reading reading = Sample(text, delimiter, start);
+    if (reading.rows.empty() && reading.status.ok()) return InvalidArgument("the file is empty");
     if (!query.columns.empty()) {
       FindHeaderByNames(query.columns, reading);
     } else {
@@ -121,8 +125,8 @@ StatusOr<Reading> BestReading(std::string_view text, const CsvQuery& query) {
     }
     if (best.rows.empty() || reading.Score() > best.Score()) best = std::move(reading);
   }
-  if (!best.rows.empty()) return best;
-  return best.status.ok() ? InvalidArgument("the file is empty") : best.status;
+  if (best.rows.empty()) return best.status;
+  return best;
 }
 
 std::string ListNames(const std::vector<std::string>& names) {

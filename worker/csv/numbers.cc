@@ -68,7 +68,7 @@ bool CsvNumbers::IsNumber(std::string_view cell) {
 }
 
 Outcome CsvNumbers::Read(std::string_view cell, DType dtype, std::byte* element) {
-  new_doubt_ = false;
+  in_doubt_ = false;
   const std::optional<std::string_view> text = Plain(cell);
   if (!text) return Outcome::kNotANumber;
   double value = 0;
@@ -80,9 +80,9 @@ Outcome CsvNumbers::Read(std::string_view cell, DType dtype, std::byte* element)
     std::memcpy(element, &value, sizeof(value));
   } else if (dtype == DType::kFloat32 ? !StoreElement(value, dtype, /*may_round=*/true, element)
                                       : !StoreWhole(*text, value, dtype, element)) {
-    return Outcome::kDoesNotFit;
+    if (!in_doubt_) return Outcome::kDoesNotFit;
   }
-  return new_doubt_ ? Outcome::kFirstInDoubt : Outcome::kRead;
+  return in_doubt_ ? Outcome::kInDoubt : Outcome::kRead;
 }
 
 std::optional<std::string_view> CsvNumbers::Plain(std::string_view cell) {
@@ -139,7 +139,7 @@ std::optional<std::string_view> CsvNumbers::Rewrite(std::string_view cell) {
 
 void CsvNumbers::NoteDecimal(char mark, std::string_view whole, std::string_view fraction) {
   if (!decimal_ && fraction.size() == 3 && LeadingDigits(fraction) == 3 && IsFirstGroup(whole)) {
-    new_doubt_ = !std::exchange(evidence(mark).in_doubt, true);
+    in_doubt_ = true;
   } else {
     evidence(mark).decimal = true;
   }

@@ -17,7 +17,7 @@ class CsvNumbers {
  public:
   enum class Outcome : uint8_t {
     kRead,
-    kFirstInDoubt,  // The first like 1.234, or like 1,234. It was read as a fraction.
+    kInDoubt,  // Like 1.234 or 1,234. A float holds it as a fraction; other types are not set.
     kNotANumber,
     kDoesNotFit,
   };
@@ -39,7 +39,6 @@ class CsvNumbers {
   struct Evidence {
     bool decimal = false;
     bool thousands = false;
-    bool in_doubt = false;
   };
 
   Evidence& evidence(char mark) { return evidence_[mark == ',']; }
@@ -50,7 +49,7 @@ class CsvNumbers {
 
   const std::optional<char> decimal_;
   std::array<Evidence, 2> evidence_;
-  bool new_doubt_ = false;
+  bool in_doubt_ = false;  // About the current cell.
   std::string plain_;
 };
 

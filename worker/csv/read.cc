@@ -50,13 +50,16 @@ class TableReader {
                           Buffer({elements_, elements_->data()}, elements_->size()));
   }
 
-  // After Read: the file's decimal mark, if it shows that cells were read with the wrong one.
+  // After Read: the file's decimal mark, if cells were in doubt and must be read again with it.
   StatusOr<std::optional<char>> CorrectedDecimal() const {
     const char customary = layout_.delimiter == ';' ? ',' : '.';
+    std::optional<char> decimal;
     for (const auto& [mark, where] : doubts_) {
       switch (numbers_.UseOf(mark, mark == customary)) {
-        case CsvNumbers::Use::kDecimal: break;
-        case CsvNumbers::Use::kThousands: return std::optional(mark == '.' ? ',' : '.');
+        case CsvNumbers::Use::kDecimal:
+          if (!kFloats.Has(dtype_)) decimal = mark;
+          break;
+        case CsvNumbers::Use::kThousands: decimal = mark == '.' ? ',' : '.'; break;
         case CsvNumbers::Use::kUnclear:
           return WithPrivateDetail(
               InvalidArgument(R"(it is ambiguous whether "{}" is the decimal mark or separates )"
@@ -65,7 +68,7 @@ class TableReader {
               where);
       }
     }
-    return std::optional<char>();
+    return decimal;
   }
 
  private:
@@ -98,8 +101,9 @@ class TableReader {
       const std::string_view cell = rows_.cells()[column];
       const Outcome outcome = numbers_.Read(cell, dtype_, elements_->data() + at);
       at += size;
-      if (outcome == Outcome::kFirstInDoubt) {
-        doubts_[cell[cell.size() - 4]] = Where(column);
+      if (outcome == Outcome::kInDoubt) {
+        const char mark = cell[cell.size() - 4];
+        if (!doubts_.contains(mark)) doubts_[mark] = Where(column);
       } else if (outcome != Outcome::kRead) {
         return WithPrivateDetail(BadCell(column, outcome), Where(column));
       }
