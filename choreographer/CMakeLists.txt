@@ -1,1 +1,10 @@
+find_package(CLI11 2 REQUIRED)
+find_package(nlohmann_json 3 REQUIRED)
+
 moose_library(choreographer moose_worker)
+
+file(GLOB commands CONFIGURE_DEPENDS commands/*.cc)
+moose_program(moose "main.cc;${commands}"
+  moose_choreographer CLI11::CLI11 nlohmann_json::nlohmann_json)
+set_target_properties(moose PROPERTIES EXCLUDE_FROM_ALL ON)
+moose_install_program(moose elk cometctl)

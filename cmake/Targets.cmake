@@ -37,3 +37,13 @@ function(moose_program name source)
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
   moose_configure(${name} ${ARGN})
 endfunction()
+
+# Installs a program, and gives it further names as links, in the build and when installed.
+function(moose_install_program name)
+  install(TARGETS ${name})
+  file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  foreach(link ${ARGN})
+    file(CREATE_LINK ${name} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${link} SYMBOLIC)
+    install(PROGRAMS ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${link} TYPE BIN)
+  endforeach()
+endfunction()

@@ -1,0 +1,82 @@
+// The commands of the `moose` program, apart from their spelling, which main.cc has.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/options.h"
+#include "ir/formats.h"
+#include "ir/status.h"
+
+namespace moose {
+
+// The values of a repeated flag such as --input NAME=FILE, by name.
+using Assignments = std::map<std::string, std::string>;
+
+struct ProgramFlags {
+  std::string path;
+  std::optional<Format> format;  // Textual, unless a session file says otherwise.
+  CompileOptions options;
+};
+
+struct InputFlags {
+  Assignments values;
+  Assignments queries;  // For those that are CSV files.
+};
+
+struct SessionFlags {
+  std::string path;  // Empty for a run in this process.
+  std::string id;
+  std::string certs;
+  std::string identity;
+  bool insecure = false;
+};
+
+struct ReportFlags {
+  bool json = false;
+  std::string output_dir;
+  std::string stats;
+};
+
+struct RunFlags {
+  ProgramFlags program;  // Without a path, the one that the session file names.
+  InputFlags inputs;
+  Assignments storage;
+  SessionFlags session;
+  ReportFlags report;
+  std::optional<double> timeout_seconds;
+};
+
+Status RunCommand(const RunFlags& flags);
+Status LaunchCommand(const RunFlags& flags);
+Status ResultsCommand(const RunFlags& flags);
+Status AbortCommand(const SessionFlags& flags);
+
+struct CompileFlags {
+  ProgramFlags program;
+  std::string output;  // Empty for standard output.
+  Format output_format = Format::kTextual;
+  std::optional<std::vector<std::string>> passes;
+  Shapes shapes;
+};
+
+Status CompileCommand(const CompileFlags& flags);
+
+struct ExplainFlags {
+  ProgramFlags program;
+  InputFlags inputs;
+  Assignments storage;
+  Shapes shapes;
+};
+
+Status ExplainCommand(const ExplainFlags& flags);
+
+// `table` is one of those in compiler/stats.h.
+Status StatsCommand(const ProgramFlags& flags, std::string (*table)(const Graph&, bool),
+                    bool broken_down);
+
+Status CertsInitCommand(const std::string& dir, const std::vector<std::string>& names);
+
+}  // namespace moose

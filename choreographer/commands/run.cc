@@ -1,0 +1,98 @@
+// run, and its parts for sessions that outlive the command: launch, results and abort.
+#include "certs/credentials.h"
+#include "choreographer/commands/commands.h"
+#include "choreographer/commands/inputs.h"
+#include "choreographer/commands/interrupt.h"
+#include "choreographer/commands/report.h"
+#include "choreographer/local_runtime.h"
+#include "choreographer/remote_runtime.h"
+#include "worker/session_file.h"
+
+namespace moose {
+namespace {
+
+struct Session {
+  SessionFile file;
+  std::string id;  // The one to launch, await or abort.
+  std::unique_ptr<RemoteRuntime> workers;
+};
+
+StatusOr<Session> OpenSession(const SessionFlags& flags) {
+  Session session;
+  ASSIGN_OR_RETURN(session.file, ReadSessionFile(flags.path));
+  session.id = flags.id.empty() ? session.file.default_session_id : flags.id;
+  std::optional<Credentials> credentials;
+  if (!flags.certs.empty()) {
+    ASSIGN_OR_RETURN(credentials, LoadCredentials(flags.certs, flags.identity));
+  } else if (!flags.insecure) {
+    return InvalidArgument(
+        "workers need --certs DIR --identity NAME (`moose certs init` makes the folder), or "
+        "--insecure for plaintext on this machine");
+  }
+  ASSIGN_OR_RETURN(session.workers,
+                   RemoteRuntime::Create(session.file.members, std::move(credentials)));
+  return session;
+}
+
+absl::Duration Timeout(const RunFlags& flags) {
+  return flags.timeout_seconds ? absl::Seconds(*flags.timeout_seconds) : absl::InfiniteDuration();
+}
+
+StatusOr<Submission> ReadSubmission(const RunFlags& flags, const SessionFile& session) {
+  ProgramFlags program = flags.program;
+  if (program.path.empty()) {
+    if (session.program.empty()) {
+      return InvalidArgument("{} names no program; give it a [computation] with a `path`",
+                             flags.session.path);
+    }
+    program.path = session.program;
+    program.format = program.format.value_or(session.format);
+  }
+  Submission submission{
+      .options = program.options, .session_id = flags.session.id, .timeout = Timeout(flags)};
+  ASSIGN_OR_RETURN(submission.program, ReadProgram(program));
+  ASSIGN_OR_RETURN(submission.arguments, ReadArguments(*submission.program, flags.inputs));
+  return submission;
+}
+
+Status RunAndReport(Runtime& runtime, const Submission& submission, const ReportFlags& flags) {
+  RETURN_IF_ERROR(PrepareReport(flags));
+  ASSIGN_OR_RETURN(const RunResult result, runtime.Run(submission, Interrupt().token()));
+  return Report(flags, result, submission.program->output_tags);
+}
+
+}  // namespace
+
+Status RunCommand(const RunFlags& flags) {
+  Session session;
+  if (!flags.session.path.empty()) {
+    ASSIGN_OR_RETURN(session, OpenSession(flags.session));
+  }
+  ASSIGN_OR_RETURN(const Submission submission, ReadSubmission(flags, session.file));
+  if (session.workers) return RunAndReport(*session.workers, submission, flags.report);
+  ASSIGN_OR_RETURN(auto folders, OpenFolders(*submission.program, flags.storage));
+  LocalRuntime parties(std::move(folders));
+  return RunAndReport(parties, submission, flags.report);
+}
+
+Status LaunchCommand(const RunFlags& flags) {
+  ASSIGN_OR_RETURN(const Session session, OpenSession(flags.session));
+  ASSIGN_OR_RETURN(Submission submission, ReadSubmission(flags, session.file));
+  submission.session_id = session.id;
+  return session.workers->Launch(submission, Interrupt().token()).status();
+}
+
+Status ResultsCommand(const RunFlags& flags) {
+  ASSIGN_OR_RETURN(const Session session, OpenSession(flags.session));
+  RETURN_IF_ERROR(PrepareReport(flags.report));
+  ASSIGN_OR_RETURN(const RunResult result,
+                   session.workers->Results(session.id, Timeout(flags), Interrupt().token()));
+  return Report(flags.report, result, {});
+}
+
+Status AbortCommand(const SessionFlags& flags) {
+  ASSIGN_OR_RETURN(const Session session, OpenSession(flags));
+  return session.workers->Abort(session.id);
+}
+
+}  // namespace moose

@@ -1,0 +1,383 @@
+// The `moose` program: how its commands are spelled. CLI11 is slow to compile, so it stays here.
+#include <CLI/CLI.hpp>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+
+#include <filesystem>
+#include <iostream>
+#include <new>
+
+#include "choreographer/commands/commands.h"
+#include "choreographer/commands/inputs.h"
+#include "compiler/passes.h"
+#include "compiler/stats.h"
+#include "ir/version.h"
+
+namespace moose {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kBadUsage = 2;
+
+template <typename T>
+T OrBadUsage(const std::string& flag, StatusOr<T> value) {
+  if (!value.ok()) throw CLI::ValidationError(flag, Message(value.status()));
+  return *std::move(value);
+}
+
+// A flag whose one value goes to `take`, which throws if it is bad.
+CLI::Option* AddFlag(CLI::App& command, const std::string& names, const std::string& placeholder,
+                     const std::string& help, const std::function<void(const std::string&)>& take) {
+  return command.add_option_function<std::string>(names, take, help)->type_name(placeholder);
+}
+
+CLI::Option* AddText(CLI::App& command, const std::string& names, const std::string& placeholder,
+                     const std::string& help, std::string& text) {
+  return AddFlag(command, names, placeholder, help, [names, &text](const std::string& value) {
+    // Most likely an unset shell variable, which must not turn a remote run into a local one.
+    if (value.empty()) throw CLI::ValidationError(names, "the value is empty");
+    text = value;
+  });
+}
+
+// A repeatable flag of the form NAME=VALUE. `take` returns false for a name that it has had.
+CLI::Option* AddPairs(CLI::App& command, const std::string& flag, const std::string& form,
+                      const std::string& help,
+                      const std::function<bool(const std::string&, const std::string&)>& take) {
+  const auto take_all = [=](const std::vector<std::string>& pairs) {
+    for (const std::string& pair : pairs) {
+      const size_t equals = pair.find('=');
+      if (equals == std::string::npos) {
+        throw CLI::ValidationError(flag, fmt::format("{:?} is not {}", pair, form));
+      }
+      const std::string name = pair.substr(0, equals);
+      if (!take(name, pair.substr(equals + 1))) {
+        throw CLI::ValidationError(flag, fmt::format("{:?} is given twice", name));
+      }
+    }
+  };
+  return command.add_option_function<std::vector<std::string>>(flag, take_all, help)
+      ->type_name(form)
+      ->allow_extra_args(false);
+}
+
+CLI::Option* AddAssignments(CLI::App& command, const std::string& flag, const std::string& form,
+                            const std::string& help, Assignments& assignments) {
+  return AddPairs(command, flag, form, help, [&](const std::string& name, const std::string& text) {
+    return assignments.emplace(name, text).second;
+  });
+}
+
+void AddInputFormat(CLI::App& command, ProgramFlags& flags) {
+  AddFlag(command, "-i,--input-format", "FORMAT",
+          "The program's format: textual (default), msgpack or bincode",
+          [&](const std::string& name) {
+            flags.format = OrBadUsage("--input-format", FormatNamed(name));
+          });
+}
+
+void AddProgram(CLI::App& command, ProgramFlags& flags) {
+  AddText(command, "PROGRAM", "", "The program's file", flags.path)->required();
+  AddInputFormat(command, flags);
+}
+
+void AddGuard(CLI::App& command, CompileOptions& options) {
+  AddFlag(command, "--guard", "fast|careful|off", "How overflows are caught (default: fast)",
+          [&](const std::string& name) {
+            const std::map<std::string, Guard> guards = {
+                {"fast", Guard::kFast}, {"careful", Guard::kCareful}, {"off", Guard::kOff}};
+            if (!guards.contains(name)) {
+              throw CLI::ValidationError("--guard", "must be fast, careful or off");
+            }
+            options.guard = guards.at(name);
+          });
+}
+
+void AddInputs(CLI::App& command, InputFlags& flags) {
+  AddAssignments(command, "--input", "NAME=FILE",
+                 "An argument: a .npy or .csv file, a number, a string's text, or extents (2x3)",
+                 flags.values);
+  // Options are taken in the order in which they were added, so the inputs are known by now.
+  AddPairs(command, "--query", "NAME=JSON",
+           R"(For a .csv argument, as Load takes it: {"select_columns": ["age"]})",
+           [&](const std::string& name, const std::string& query) {
+             if (!flags.values.contains(name)) {
+               throw CLI::ValidationError("--query", fmt::format("{:?} has no --input", name));
+             }
+             return flags.queries.emplace(name, query).second;
+           });
+}
+
+void AddShapes(CLI::App& command, Shapes& shapes) {
+  AddPairs(command, "--shape", "NAME=2x3",
+           "The shape of an argument, or of the Load or Select of that name; `scalar` for rank 0",
+           [&](const std::string& name, const std::string& extents) {
+             return shapes.emplace(name, OrBadUsage("--shape", ParseExtents(extents))).second;
+           });
+}
+
+void AddCredentials(CLI::App& command, SessionFlags& flags) {
+  AddText(command, "--certs", "DIR", "The folder with ca.crt, NAME.crt and NAME.key", flags.certs);
+  AddText(command, "--identity", "NAME", "The name in your certificate", flags.identity);
+  command.add_flag_callback(
+      "--insecure", [&] { flags.insecure = true; }, "Talk in plaintext to workers on loopback");
+}
+
+void AddTimeout(CLI::App& command, const std::string& help, RunFlags& flags) {
+  AddFlag(command, "--timeout", "SECONDS", help, [&](const std::string& text) {
+    double seconds = 0;
+    if (!absl::SimpleAtod(text, &seconds) || !(seconds > 0)) {
+      throw CLI::ValidationError("--timeout", "must be a positive number of seconds");
+    }
+    flags.timeout_seconds = seconds;
+  });
+}
+
+void AddReport(CLI::App& command, ReportFlags& flags) {
+  AddText(command, "--output-dir", "DIR", "Write each output to DIR/TAG.npy", flags.output_dir);
+  command.add_flag("--json", flags.json, "Print the outputs in full, as JSON");
+  AddText(command, "--stats", "FILE", "Write each party's time, bytes, rounds and memory as JSON",
+          flags.stats);
+}
+
+void CheckCredentials(const SessionFlags& flags) {
+  if (flags.certs.empty() != flags.identity.empty()) {
+    throw CLI::ValidationError("--certs and --identity go together");
+  }
+  if (flags.insecure && !flags.certs.empty()) {
+    throw CLI::ValidationError("--insecure and --certs exclude each other");
+  }
+}
+
+class CommandLine {
+ public:
+  // `name` is what the program was called by: `moose`, or one of its links.
+  explicit CommandLine(std::string name)
+      : app_("Secure computation among three parties that keep their data to themselves.",
+             std::move(name)) {
+    Describe(app_, "moose run sum.moose --input x=x.npy --input y=y.csv");
+    app_.require_subcommand(0, 1);
+    app_.get_formatter()->column_width(32);
+    AddCredentials(app_, run_.session);  // cometctl takes them before the command.
+    AddRun();
+    AddCompile();
+    AddExplain();
+    AddStats();
+    AddCerts();
+    AddSessionCommands();
+  }
+
+  int Run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+      if (!action_) throw CLI::ValidationError("a command is required");
+    } catch (const CLI::Success& help_or_version) {
+      return app_.exit(help_or_version);
+    } catch (const CLI::ParseError& error) {
+      std::string command = app_.get_name();
+      for (const CLI::App* app = &app_; !app->get_subcommands().empty();) {
+        app = app->get_subcommands().front();
+        command += " " + app->get_name();
+      }
+      std::cerr << fmt::format("error: {} (see `{} --help`)\n", error.what(), command);
+      return kBadUsage;
+    }
+    Status status = action_();
+    if (status.ok() && !std::cout.flush()) status = InvalidArgument("cannot write the output");
+    if (status.ok()) return 0;
+    // A detail that gets this far is the user's own: workers never send theirs.
+    const std::string detail = PrivateDetail(status);
+    std::cerr << fmt::format("error: {}{}\n", Message(status),
+                             detail.empty() ? "" : " (" + detail + ")");
+    return kFailure;
+  }
+
+ private:
+  static void Describe(CLI::App& command, const std::string& example) {
+    command.footer("Example:\n  " + example);
+    command.set_version_flag("--version", fmt::format("moose {}", Version()));
+  }
+
+  // `check` sees the whole command line, and throws on bad usage.
+  CLI::App& AddCommand(CLI::App& parent, const std::string& name, const std::string& summary,
+                       const std::string& example, std::function<Status()> action,
+                       std::function<void()> check = nullptr) {
+    CLI::App& command = *parent.add_subcommand(name, summary);
+    Describe(command, example);
+    command.final_callback([this, action = std::move(action), check = std::move(check)] {
+      if (check) check();
+      if (action) action_ = action;
+    });
+    return command;
+  }
+
+  void AddRun() {
+    CLI::App& run = AddCommand(
+        app_, "run", "Run a program, in this process or on workers",
+        "moose run sum.moose --input x=x.npy --input y=y.csv --output-dir out\n"
+        "  moose run sum.moose --session parties.toml --certs certs --identity analyst",
+        [this] { return RunCommand(run_); }, [this] { CheckRun(); });
+    AddText(run, "PROGRAM", "", "The program's file, or a FILE.session that names one",
+            run_.program.path);
+    AddInputFormat(run, run_.program);
+    AddInputs(run, run_.inputs);
+    AddAssignments(run, "--storage", "ROLE=DIR",
+                   "The folder that a role loads from and saves to, in a run in this process",
+                   run_.storage);
+    AddText(run, "--session", "FILE", "Run on the workers that this file lists", run_.session.path);
+    AddText(run, "--session-id", "ID", "The session's id (default: a fresh one)", run_.session.id);
+    AddCredentials(run, run_.session);
+    AddReport(run, run_.report);
+    AddTimeout(run, "End the run if it takes longer", run_);
+    AddGuard(run, run_.program.options);
+  }
+
+  void CheckRun() {
+    SessionFlags& session = run_.session;
+    std::string& program = run_.program.path;
+    if (session.path.empty() && (program.ends_with(".session") || program.ends_with(".toml") ||
+                                 app_.get_name() == "cometctl")) {
+      session.path = std::exchange(program, "");
+    }
+    CheckCredentials(session);
+    if (!session.path.empty()) {
+      if (run_.storage.empty()) return;
+      throw CLI::ValidationError("--storage is for runs in this process; a worker has its own");
+    }
+    if (program.empty()) throw CLI::RequiredError("PROGRAM");
+    if (!session.certs.empty() || session.insecure) {
+      throw CLI::ValidationError("--certs and --insecure need --session FILE");
+    }
+  }
+
+  CLI::App& AddSessionCommand(const std::string& name, const std::string& summary,
+                              std::function<Status()> action) {
+    CLI::App& command = AddCommand(
+        app_, name, summary,
+        fmt::format("moose {} job.session --session-id may --certs certs --identity analyst", name),
+        std::move(action), [this] { CheckCredentials(run_.session); });
+    AddText(command, "FILE", "", "The session file", run_.session.path)->required();
+    AddText(command, "--session-id", "ID",
+            "The session's id (default: the file's name without its extension)", run_.session.id);
+    AddCredentials(command, run_.session);
+    return command;
+  }
+
+  void AddSessionCommands() {
+    CLI::App& launch = AddSessionCommand("launch", "Start a session's program and leave it running",
+                                         [this] { return LaunchCommand(run_); });
+    AddInputFormat(launch, run_.program);
+    AddInputs(launch, run_.inputs);
+    AddTimeout(launch, "End the session if it takes longer", run_);
+    AddGuard(launch, run_.program.options);
+
+    CLI::App& results = AddSessionCommand("results", "Wait for a launched session's outputs",
+                                          [this] { return ResultsCommand(run_); });
+    AddReport(results, run_.report);
+    AddTimeout(results, "Stop waiting after this long; the session goes on", run_);
+
+    AddSessionCommand("abort", "End a session at every party",
+                      [this] { return AbortCommand(run_.session); });
+  }
+
+  void AddCompile() {
+    CLI::App& compile = AddCommand(
+        app_, "compile", "Run compiler passes on a program",
+        "moose compile sum.moose --shape x=2x3 --shape y=3 -o lowered.moose\n"
+        "  moose compile sum.moose -p print | dot -Tsvg > sum.svg",
+        [this] { return CompileCommand(compile_); },
+        [this] {
+          if (second_file_.empty()) return;
+          // Moose 0.2.2 has the output as a second file, and its format after -o.
+          const std::string format = std::exchange(compile_.output, second_file_);
+          if (!format.empty()) compile_.output_format = OrBadUsage("-o", FormatNamed(format));
+        });
+    AddProgram(compile, compile_.program);
+    AddText(compile, "OUT", "", "The same as -o OUT", second_file_);
+    AddText(compile, "-o,--output", "OUT", "The file to write (default: standard output)",
+            compile_.output);
+    AddFlag(compile, "--output-format", "FORMAT", "textual (default), msgpack or bincode",
+            [this](const std::string& name) {
+              compile_.output_format = OrBadUsage("--output-format", FormatNamed(name));
+            });
+    AddFlag(compile, "-p,--passes", "PASS,...",
+            fmt::format("Default: {}. Others: wellformed, print, dump",
+                        fmt::join(DefaultPasses(), ",")),
+            [this](const std::string& list) {
+              compile_.passes.emplace() =
+                  absl::StrSplit(list, absl::ByAnyChar(", "), absl::SkipEmpty());
+            });
+    AddShapes(compile, compile_.shapes);
+    AddGuard(compile, compile_.program.options);
+  }
+
+  void AddExplain() {
+    CLI::App& explain =
+        AddCommand(app_, "explain", "Show a program's rounds, bytes and kernels without running it",
+                   "moose explain sum.moose --shape x=1000x30 --input y=y.npy",
+                   [this] { return ExplainCommand(explain_); });
+    AddProgram(explain, explain_.program);
+    AddShapes(explain, explain_.shapes);
+    AddInputs(explain, explain_.inputs);
+    AddAssignments(explain, "--storage", "ROLE=DIR",
+                   "Take the shapes of a role's Loads from the files in this folder",
+                   explain_.storage);
+    AddGuard(explain, explain_.program.options);
+  }
+
+  void AddStats() {
+    CLI::App& stats = AddCommand(app_, "stats", "Count a program's operations",
+                                 "moose stats op-hist sum.moose", nullptr);
+    stats.require_subcommand(1);
+    const auto add = [&](std::string name, const std::string& summary, const std::string& by,
+                         std::string (*table)(const Graph&, bool)) {
+      CLI::App& command = AddCommand(
+          stats, name, summary, fmt::format("moose stats {} sum.moose --by-{}", name, by),
+          [this, table] { return StatsCommand(counted_, table, broken_down_); });
+      std::ranges::replace(name, '-', '_');
+      command.alias(name);
+      AddProgram(command, counted_);
+      command.add_flag("--by-" + by, broken_down_, "Count each " + by + " apart");
+    };
+    add("op-hist", "How often each operator occurs", "placement", OperatorHistogram);
+    add("op-count", "The number of operations", "placement", OperatorCount);
+    add("out-degree", "How many values are used how often", "operator", OutDegrees);
+  }
+
+  void AddCerts() {
+    const std::string example = "moose certs init certs alice bob carole analyst";
+    CLI::App& certs = AddCommand(app_, "certs", "Manage certificates", example, nullptr);
+    certs.require_subcommand(1);
+    CLI::App& init =
+        AddCommand(certs, "init", "Issue a key and a certificate for each name", example,
+                   [this] { return CertsInitCommand(certs_dir_, certs_names_); });
+    AddText(init, "DIR", "", "The folder; its authority is made if it has none", certs_dir_)
+        ->required();
+    init.add_option("NAME", certs_names_, "Each worker and choreographer")
+        ->type_name("")
+        ->required();
+  }
+
+  CLI::App app_;
+  std::function<Status()> action_;
+  RunFlags run_;
+  CompileFlags compile_;
+  std::string second_file_;
+  ExplainFlags explain_;
+  ProgramFlags counted_;
+  bool broken_down_ = false;
+  std::string certs_dir_;
+  std::vector<std::string> certs_names_;
+};
+
+}  // namespace
+}  // namespace moose
+
+int main(int argc, char** argv) {
+  try {
+    return moose::CommandLine(std::filesystem::path(argv[0]).filename()).Run(argc, argv);
+  } catch (const std::bad_alloc&) {
+    std::cerr << "error: out of memory\n";
+    return moose::kFailure;
+  }
+}
