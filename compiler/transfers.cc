@@ -54,6 +54,7 @@ struct Transfer {
   RoleId to;
   NodeId origin;  // That of the first consumer.
   NodeId producer;
+  int32_t rank;  // Its place among the transfers of the same value.
 };
 
 void FillPair(const Graph& graph, const Node& producer, const Transfer& transfer, uint64_t number,
@@ -91,13 +92,11 @@ Graph InsertTransfers(Graph graph) {
 
   std::vector<Transfer> transfers;
   std::vector<int32_t> counts(size);
-  // The place of each transfer among those of the same value.
   absl::flat_hash_map<std::pair<NodeId, RoleId>, int32_t> ranks;
   for (NodeId id = 0; id < size; ++id) {
     for (const NodeId from : graph[id].operands) {
       if (crosses(from, id) && ranks.try_emplace({from, hosts[id]}, counts[from]).second) {
-        transfers.push_back({hosts[id], graph[id].origin, from});
-        ++counts[from];
+        transfers.push_back({hosts[id], graph[id].origin, from, counts[from]++});
       }
     }
   }
@@ -106,7 +105,7 @@ Graph InsertTransfers(Graph graph) {
   // Each value is followed by its pairs, in the order of their first consumers.
   std::vector<NodeId> new_ids(size);
   for (NodeId id = 1; id < size; ++id) new_ids[id] = new_ids[id - 1] + 1 + 2 * counts[id - 1];
-  std::ranges::stable_sort(transfers, {}, &Transfer::producer);
+  std::ranges::sort(transfers, {}, [](const Transfer& t) { return std::pair(t.producer, t.rank); });
 
   TransferNumbers numbers(graph);
   std::vector<Node> nodes;

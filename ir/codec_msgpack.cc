@@ -1,7 +1,6 @@
 // msgpack as Moose uses it: records are arrays, and a variant is a name or a map of one entry.
-#include <msgpack/null_visitor.hpp>
-#include <msgpack/pack.hpp>
-#include <msgpack/unpack.hpp>
+
+#include <msgpack.hpp>
 
 #include <algorithm>
 #include <array>
