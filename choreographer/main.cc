@@ -1,5 +1,6 @@
 // The `moose` program: how its commands are spelled. CLI11 is slow to compile, so it stays here.
 #include <CLI/CLI.hpp>
+#include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 
@@ -235,7 +236,8 @@ class CommandLine {
   void CheckRun() {
     SessionFlags& session = run_.session;
     std::string& program = run_.program.path;
-    if (session.path.empty() && (program.ends_with(".session") || program.ends_with(".toml") ||
+    const std::string lower = absl::AsciiStrToLower(program);
+    if (session.path.empty() && (lower.ends_with(".session") || lower.ends_with(".toml") ||
                                  app_.get_name() == "cometctl")) {
       session.path = std::exchange(program, "");
     }

@@ -21,4 +21,5 @@ moose_test(networking moose_networking)
 
 moose_test(worker moose_worker)
 
-moose_test(programs moose_choreographer)
+find_package(nlohmann_json 3 REQUIRED)
+moose_test(programs moose_choreographer nlohmann_json::nlohmann_json)

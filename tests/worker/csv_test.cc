@@ -84,6 +84,7 @@ TEST(Csv, NeverLosesARowOrInventsAValue) {
     EXPECT_THAT(Read(text, kAB), IsError(words)) << text;
   }
   EXPECT_THAT(Read("a,b,note\n1,2,x\n1,234,5,\n", kAB), IsError("no name for"));
+  EXPECT_THAT(Read("id,a\nx,1\ny,2\n\nTotal,3\n", kA), IsError("totals"));
   EXPECT_THAT(Read("a,b,a\n1,2,3\n", kAB), IsError("more than one column named \"a\""));
   EXPECT_THAT(Read("\xff\xfe"
                    "a\0\n\0"s),

@@ -2,7 +2,6 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
-#include <absl/strings/ascii.h>
 
 #include <algorithm>
 #include <tuple>
@@ -75,9 +74,9 @@ void FindHeaderByNames(const std::vector<std::string>& names, Reading& reading) 
 }
 
 bool LooksLikeValue(const std::string& cell) {
-  constexpr std::string_view kMissing[] = {"na", "n/a", "#n/a", "null", "none", "-", "?"};
+  constexpr const char* kMissing[] = {"na", "n/a", "#n/a", "null", "none", "-", "?"};
   return CsvNumbers::IsNumber(cell) ||
-         std::ranges::count(kMissing, absl::AsciiStrToLower(cell)) > 0;
+         std::ranges::any_of(kMissing, [&](const char* word) { return CellIsWord(cell, word); });
 }
 
 // The header is the row before the numbers begin, provided that what stands above it can only be a

@@ -1,12 +1,11 @@
 #include "worker/csv/numbers.h"
 
-#include <absl/strings/match.h>
-
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <cstring>
 
+#include "worker/csv/rows.h"
 #include "worker/elements.h"
 
 namespace moose {
@@ -34,10 +33,6 @@ std::string_view SeparatorBeforeGroup(std::string_view text) {
     }
   }
   return {};
-}
-
-bool IsWord(std::string_view cell, const char* word) {
-  return absl::EqualsIgnoreCase({cell.data(), cell.size()}, word);
 }
 
 // Whole numbers go by their digits, because a double has only 53 bits.
@@ -95,8 +90,8 @@ std::optional<std::string_view> CsvNumbers::Plain(std::string_view cell) {
     NoteDecimal('.', whole, fraction);
     return cell;
   }
-  if (IsWord(cell, "true")) return "1";
-  if (IsWord(cell, "false")) return "0";
+  if (CellIsWord(cell, "true")) return "1";
+  if (CellIsWord(cell, "false")) return "0";
   return Rewrite(cell);
 }
 

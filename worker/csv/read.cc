@@ -11,6 +11,14 @@ namespace {
 
 using Outcome = CsvNumbers::Outcome;
 
+// A spreadsheet's row of sums would pass for a record if its label's column is not selected.
+bool IsLabelledTotal(std::span<const std::string_view> cells) {
+  constexpr const char* kLabels[] = {"total", "totals", "grand total", "sum"};
+  std::string_view label = *std::ranges::find_if_not(cells, &std::string_view::empty);
+  if (label.ends_with(':')) label.remove_suffix(1);
+  return std::ranges::any_of(kLabels, [&](const char* word) { return CellIsWord(label, word); });
+}
+
 // One pass over the rows below the header.
 class TableReader {
  public:
@@ -30,6 +38,7 @@ class TableReader {
     if (query_.header != false) rows_.Next();
     int64_t count = 0;
     int64_t first_blank_line = 0;
+    int64_t total_line = 0;
     while (rows_.Next()) {
       if (rows_.extent() == 0) {
         if (first_blank_line == 0) first_blank_line = rows_.position().line;
@@ -43,9 +52,15 @@ class TableReader {
       }
       RETURN_IF_ERROR(CheckWidth());
       RETURN_IF_ERROR(ReadCells());
+      total_line = IsLabelledTotal(rows_.cells()) ? rows_.position().line : 0;
       ++count;
     }
     RETURN_IF_ERROR(rows_.status());
+    if (total_line != 0 && count > 1) {
+      return WithPrivateDetail(InvalidArgument("the file ends in what looks like a row of totals; "
+                                               "remove it, or change its label if it is a record"),
+                               fmt::format("line {}", total_line));
+    }
     return Tensor::Create({dtype_, {count, static_cast<int64_t>(layout_.columns.size())}},
                           Buffer({elements_, elements_->data()}, elements_->size()));
   }
@@ -156,7 +171,7 @@ StatusOr<Tensor> ReadCsv(std::string_view text, std::string_view query_json, DTy
   if (text.starts_with("\ufeff")) text.remove_prefix(3);
   if (text.find('\0') != std::string_view::npos) {
     return InvalidArgument(
-        "the file is UTF-16 or a workbook, not UTF-8 text; save it as CSV UTF-8");
+        "the file holds zero bytes, as UTF-16 and workbooks do; save it as CSV UTF-8");
   }
   ASSIGN_OR_RETURN(const CsvLayout layout, FindCsvLayout(text, query));
   {

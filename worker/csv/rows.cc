@@ -1,5 +1,6 @@
 #include "worker/csv/rows.h"
 
+#include <absl/strings/match.h>
 #include <csv.h>
 
 #include <algorithm>
@@ -27,6 +28,10 @@ std::string_view TrimCell(std::string_view cell) {
     }
   }
   return cell;
+}
+
+bool CellIsWord(std::string_view cell, const char* word) {
+  return absl::EqualsIgnoreCase({cell.data(), cell.size()}, word);
 }
 
 std::string QuoteCell(std::string_view cell) {

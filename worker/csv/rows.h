@@ -20,6 +20,9 @@ inline constexpr size_t kMaxCsvCellBytes = 1 << 24;
 // Without the spaces around it, no-break ones too.
 std::string_view TrimCell(std::string_view cell);
 
+// In any letter case.
+bool CellIsWord(std::string_view cell, const char* word);
+
 // The cell's start, in quotes and escaped, for a message.
 std::string QuoteCell(std::string_view cell);
 
