@@ -1,6 +1,7 @@
 // Ring elements side by side. A batch is one element, a vector of words, or a pair of those.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <type_traits>
 
@@ -92,6 +93,14 @@ struct Batches {
     }
   }
 
+  // Calls `visit(first, left)` for each batch of `count` elements. Full batches get a constant.
+  template <typename Visitor>
+  static void Cover(int64_t count, const Visitor& visit) {
+    int64_t first = 0;
+    for (; first + kLanes <= count; first += kLanes) visit(first, kLanes);
+    if (first < count) visit(first, count - first);
+  }
+
   static Batch Repeat(T x) {
     if constexpr (kWide) {
       return {V{} + static_cast<uint64_t>(x), V{} + static_cast<uint64_t>(x >> 64)};
@@ -133,9 +142,16 @@ struct Batches<T, 1> {
   static void Store(T* x, T batch, int64_t left = 1) {
     if (left > 0) *x = batch;
   }
+  template <typename Visitor>
+  static void Cover(int64_t count, const Visitor& visit) {
+    for (int64_t first = 0; first < count; ++first) visit(first, 1);
+  }
   static T Repeat(T x) { return x; }
   static T Total(T batch) { return batch; }
   static void Transpose(T (& /*square*/)[1]) {}
 };
+
+template <typename T, Cpu kCpu>
+using RegisterBatches = Batches<T, kCpu == Cpu::kPortable ? 1 : Lanes(kCpu)>;
 
 }  // namespace moose

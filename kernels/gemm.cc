@@ -2,9 +2,11 @@
 #include "kernels/gemm.h"
 
 #include <algorithm>
+#include <memory>
 
 #include "ir/buffer.h"
 #include "kernels/gemm_blocked.h"
+#include "kernels/gemm_strassen.h"
 #include "kernels/gemm_thin.h"
 #include "kernels/parallel.h"
 
@@ -20,24 +22,26 @@ void CopyDense(const MatrixView<T>& x, T* out) {
   }
 }
 
-template <typename T>
-T* Allocate(int64_t count, Buffer& storage) {
-  storage = Buffer::Allocate(count * sizeof(T));
-  return reinterpret_cast<T*>(storage.data());
-}
-
 // `x` with its rows dense, or else its columns if those will do. Copies only where it must.
 template <typename T>
 MatrixView<T> WithUnitStride(MatrixView<T> x, bool columns_will_do, Buffer& storage) {
   if (x.column_stride == 1 || (columns_will_do && x.row_stride == 1)) return x;
   if (x.columns > 1) {
-    T* const copy = Allocate<T>(x.rows * x.columns, storage);
+    T* const copy = AllocateElements<T>(x.rows * x.columns, storage);
     CopyDense(x, copy);
     x.data = copy;
     x.row_stride = x.columns;
   }
   x.column_stride = 1;
   return x;
+}
+
+std::byte* Scratch() {
+  struct alignas(64) Storage {
+    std::byte bytes[kGemmScratchBytes];
+  };
+  thread_local const auto storage = std::make_unique_for_overwrite<Storage>();
+  return storage->bytes;
 }
 
 template <typename T, Cpu kCpu>
@@ -48,9 +52,12 @@ class Product {
       std::fill_n(z, x.rows * y.columns, 0);
     } else if (y.columns == 1) {
       RunUpright(Transposed(y), Transposed(x), z);
+    } else if (x.columns == 1) {
+      Buffer storage;
+      PerCpu<OuterProduct<T>>::Choose(kCpu).run(x, WithUnitStride(y, false, storage), z);
     } else if (PaysToTranspose(x.rows, x.columns, y.columns)) {
       Buffer storage;
-      T* const transposed = Allocate<T>(x.rows * y.columns, storage);
+      T* const transposed = AllocateElements<T>(x.rows * y.columns, storage);
       RunUpright(Transposed(y), Transposed(x), transposed);
       CopyDense<T>({transposed, x.rows, y.columns, 1, x.rows}, z);
     } else {
@@ -93,13 +100,20 @@ class Product {
     x = WithUnitStride(x, !thin, x_storage);
     y = WithUnitStride(y, true, y_storage);
     if (thin) return RunThin(x, y, z);
-    if (x.rows >= y.columns) {
+    RunMatrices(x, y, {z, y.columns});
+  }
+
+  static void RunMatrices(const MatrixView<T>& x, const MatrixView<T>& y, const Destination<T>& z) {
+    // Strassen's additions run on one thread, so more threads need larger matrices to gain.
+    if (std::min({x.rows, x.columns, y.columns}) >= M::kStrassenFrom * AvailableCpus()) {
+      StrassenStep(x, y, z, kCpu, RunMatrices);
+    } else if (x.rows >= y.columns) {
       Share(x.rows, y.rows * y.columns, [&](int64_t row, int64_t rows) {
-        RunBlocked(Block(x, row, 0, rows, x.columns), y, z + row * y.columns, y.columns);
+        RunBlocked(Block(x, row, 0, rows, x.columns), y, z.At(row, 0));
       });
     } else {
       Share(y.columns, x.rows * x.columns, [&](int64_t column, int64_t columns) {
-        RunBlocked(x, Block(y, 0, column, y.rows, columns), z + column, y.columns);
+        RunBlocked(x, Block(y, 0, column, y.rows, columns), z.At(0, column));
       });
     }
   }
@@ -115,13 +129,8 @@ class Product {
     });
   }
 
-  static void RunBlocked(const MatrixView<T>& x, const MatrixView<T>& y, T* z, int64_t z_stride) {
-    PerCpu<MatrixByMatrix<T>>::Choose(kCpu).run(x, y, z, z_stride, Scratch());
-  }
-
-  static std::byte* Scratch() {
-    thread_local const Buffer scratch = Buffer::Allocate(kGemmScratchBytes);
-    return scratch.data();
+  static void RunBlocked(const MatrixView<T>& x, const MatrixView<T>& y, const Destination<T>& z) {
+    PerCpu<MatrixByMatrix<T>>::Choose(kCpu).run(x, y, z, Scratch());
   }
 };
 

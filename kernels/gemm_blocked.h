@@ -10,24 +10,12 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "kernels/gemm.h"
+#include "kernels/matrix.h"
 #include "kernels/multiplier.h"
 
 namespace moose {
 
-template <typename T>
-MatrixView<T> Transposed(const MatrixView<T>& x) {
-  return {x.data, x.columns, x.rows, x.column_stride, x.row_stride};
-}
-
-// At most `rows` by `columns` elements, from element (row, column).
-template <typename T>
-MatrixView<T> Block(const MatrixView<T>& x, int64_t row, int64_t column, int64_t rows,
-                    int64_t columns) {
-  return {x.data + row * x.row_stride + column * x.column_stride, std::min(rows, x.rows - row),
-          std::min(columns, x.columns - column), x.row_stride, x.column_stride};
-}
-
+// Most of a second-level cache.
 inline constexpr size_t kGemmScratchBytes = size_t{640} << 10;
 
 template <typename M>
@@ -35,14 +23,13 @@ class BlockedProduct {
  public:
   using T = typename M::Element;
 
-  static void Run(const MatrixView<T>& x, const MatrixView<T>& y, T* z, int64_t z_stride,
+  static void Run(const MatrixView<T>& x, const MatrixView<T>& y, const Destination<T>& z,
                   std::byte* scratch) {
     const int64_t depth_step = EvenStep(x.columns, kDepth, 2 * kLanes);
-    const int64_t panel_size = DivideUp(depth_step, 2 * kLanes) * 2 * kLanes + 1;
-    const int64_t column_step = EvenStep(
-        y.columns,
-        (kGemmScratchBytes / sizeof(Limbs) / panel_size - kStripPanels) / kVectors * kTileColumns,
-        kTileColumns);
+    const int64_t panel_size = depth_step + 1;
+    const int64_t panels_that_fit = kGemmScratchBytes / sizeof(Limbs) / panel_size - kStripPanels;
+    const int64_t column_step =
+        EvenStep(y.columns, panels_that_fit / kVectors * kTileColumns, kTileColumns);
     Limbs* const x_panels = reinterpret_cast<Limbs*>(scratch);
     Limbs* const y_panels = x_panels + kStripPanels * panel_size;
 
@@ -55,10 +42,10 @@ class BlockedProduct {
           Pack(strip, kStripPanels, x_panels, panel_size);
           for (int64_t j = 0; j < block.rows; j += kTileColumns) {
             for (int i = 0; i < strip.rows; i += kRows) {
+              const Tile tile{(k > 0 ? z.Accumulating() : z).At(row + i, column + j),
+                              strip.rows - i, block.rows - j};
               MultiplyTile(x_panels, i, y_panels + j / kLanes * panel_size, panel_size,
-                           strip.columns,
-                           {z + (row + i) * z_stride + column + j, z_stride, strip.rows - i,
-                            block.rows - j, k > 0});
+                           strip.columns, tile);
             }
           }
         }
@@ -79,10 +66,9 @@ class BlockedProduct {
   static constexpr int64_t kDepth =
       std::min<int64_t>(2 * kMaxProducts, (24 << 10) / (kStripPanels * sizeof(Limbs)) / 16 * 16);
 
-  struct Tile {
-    T* data;
-    int64_t stride, rows, columns;
-    bool accumulate;
+  // With the rows and columns that are left of the result.
+  struct Tile : Destination<T> {
+    int64_t rows, columns;
   };
 
   // The least multiple of `unit` that covers `size` in as few steps as `limit` allows.
@@ -127,6 +113,12 @@ class BlockedProduct {
 
   static void MultiplyTile(const Limbs* x, int first_row, const Limbs* y, int64_t panel_size,
                            int64_t depth, const Tile& z) {
+    if constexpr (kLanes > 1) {
+      Unroll<kRows>([&](int r) {
+        const T* const out = z.At(std::min<int64_t>(r, z.rows - 1), 0).data;
+        for (int j = 0; j < kTileColumns; j += 64 / sizeof(T)) __builtin_prefetch(out + j);
+      });
+    }
     Sums sums[kRows][kVectors] = {};
     for (int64_t k = 0; k < depth; k += 2) {
       Unroll<kRows>([&](int r) {
@@ -145,7 +137,7 @@ class BlockedProduct {
       if (r >= z.rows) return;
       const Batch row_term = M::Repeat(terms(x, r / kLanes)[first_row + r % kLanes]);
       Unroll<kVectors>([&](int v) {
-        T* const out = z.data + r * z.stride + v * kLanes;
+        T* const out = z.At(r, v * kLanes).data;
         const int64_t left = z.columns - v * kLanes;
         Batch result = M::Combine(sums[r][v]) - row_term - M::Load(terms(y, v));
         if (z.accumulate) result = result + M::Load(out, left);
@@ -159,8 +151,8 @@ template <typename T>
 struct MatrixByMatrix {
   // No extent is 0, and one stride of each operand is 1. `scratch` is aligned to a cache line.
   template <Cpu kCpu>
-  static void Run(MatrixView<T> x, MatrixView<T> y, T* z, int64_t z_stride, std::byte* scratch) {
-    BlockedProduct<Multiplier<T, kCpu>>::Run(x, y, z, z_stride, scratch);
+  static void Run(MatrixView<T> x, MatrixView<T> y, Destination<T> z, std::byte* scratch) {
+    BlockedProduct<Multiplier<T, kCpu>>::Run(x, y, z, scratch);
   }
 };
 

@@ -1,4 +1,5 @@
-// A matrix by a vector. Each element of the matrix is used once, so it is read where it lies.
+// Products with a vector. There is too little to reuse for packing to pay, so these read their
+// operands where they lie.
 #pragma once
 
 #include <algorithm>
@@ -9,28 +10,50 @@
 
 namespace moose {
 
+// Without IFMA, splitting a 128-bit element for a single use costs more than vectors save.
+template <typename T, Cpu kCpu>
+using ThinMultiplier =
+    Multiplier<T, kWordsIn<T> == 2 && kCpu == Cpu::kAvx2 ? Cpu::kPortable : kCpu>;
+
+template <typename T>
+struct OuterProduct {
+  // `x` is a column, and `y` is a dense row.
+  template <Cpu kCpu>
+  static void Run(MatrixView<T> x, MatrixView<T> y, T* z) {
+    using M = ThinMultiplier<T, kCpu>;
+    for (int64_t row = 0; row < x.rows; ++row, z += y.columns) {
+      const auto factor = M::Split(M::Repeat(x.data[row * x.row_stride]));
+      M::Cover(y.columns, [&](int64_t j, int64_t left) {
+        typename M::Sums sums{};
+        M::MultiplyAdd(sums, M::Split(M::Load(y.data + j, left)), factor);
+        M::Store(z + j, M::Combine(sums), left);
+      });
+    }
+  }
+};
+
 template <typename T>
 struct MatrixByVector {
   // One of the strides of `x` is 1, and `y` and `z` are dense.
   template <Cpu kCpu>
   static void Run(MatrixView<T> x, const T* y, T* z) {
-    using M = Multiplier<T, kCpu>;
-    constexpr int kGroup = std::min(4, M::kRows * M::kVectors);
+    using M = ThinMultiplier<T, kCpu>;
+    constexpr int kRows = 4 / kWordsIn<T>, kBatches = M::kLanes == 1 ? kRows : 4;
     std::fill_n(z, x.rows, 0);
     if (x.column_stride == 1) {
       int64_t row = 0;
-      for (; row + kGroup <= x.rows; row += kGroup) AddRowProducts<M, kGroup>(x, row, y, z);
+      for (; row + kRows <= x.rows; row += kRows) AddRowProducts<M, kRows>(x, row, y, z);
       for (; row < x.rows; ++row) AddRowProducts<M, 1>(x, row, y, z);
       return;
     }
-    // Few columns at a time, so that the CPU can follow them all and fetch ahead.
-    constexpr int64_t kColumns = 16;
+    // Few columns at a time, so that they do not evict each other from the cache.
+    constexpr int64_t kColumns = M::kLanes == 1 ? 8 : 16;
     for (int64_t first = 0; first < x.columns; first += kColumns) {
       const int64_t end = std::min(x.columns, first + kColumns);
       int64_t row = 0;
-      for (; row + kGroup * M::kLanes <= x.rows; row += kGroup * M::kLanes) {
-        AddScaledColumns<M, kGroup>(x.data + row, x.column_stride, M::kLanes, y, first, end,
-                                    z + row);
+      for (; row + kBatches * M::kLanes <= x.rows; row += kBatches * M::kLanes) {
+        AddScaledColumns<M, kBatches>(x.data + row, x.column_stride, M::kLanes, y, first, end,
+                                      z + row);
       }
       for (; row < x.rows; row += M::kLanes) {
         AddScaledColumns<M, 1>(x.data + row, x.column_stride, x.rows - row, y, first, end, z + row);
@@ -41,19 +64,16 @@ struct MatrixByVector {
  private:
   template <typename M, int kRows>
   static void AddRowProducts(const MatrixView<T>& x, int64_t row, const T* y, T* z) {
-    for (int64_t first = 0; first < x.columns; first += kMaxProducts * M::kLanes) {
-      const int64_t end = std::min(x.columns, first + kMaxProducts * M::kLanes);
+    constexpr int64_t kStep = kMaxProducts * M::kLanes;
+    for (int64_t first = 0; first < x.columns; first += kStep) {
+      const T* const rows = x.data + row * x.row_stride + first;
       typename M::Sums sums[kRows] = {};
-      const auto add = [&](int64_t k, int64_t left) {
-        const auto factor = M::Split(M::Load(y + k, left));
+      M::Cover(std::min(kStep, x.columns - first), [&](int64_t k, int64_t left) {
+        const auto factor = M::Split(M::Load(y + first + k, left));
         Unroll<kRows>([&](int r) {
-          M::MultiplyAdd(sums[r], M::Split(M::Load(x.data + (row + r) * x.row_stride + k, left)),
-                         factor);
+          M::MultiplyAdd(sums[r], M::Split(M::Load(rows + r * x.row_stride + k, left)), factor);
         });
-      };
-      int64_t k = first;
-      for (; k + M::kLanes <= end; k += M::kLanes) add(k, M::kLanes);
-      if (k < end) add(k, end - k);
+      });
       Unroll<kRows>([&](int r) { z[row + r] += M::Total(M::Combine(sums[r])); });
     }
   }

@@ -4,7 +4,8 @@
 //   MultiplyAdd  adds the product of two Limbs, or of two sums of two, to Sums.
 //   Combine      gives the batch that Sums stand for, after at most kMaxProducts products.
 //
-// A tile of kRows by kVectors Sums fits the registers.
+// A tile of kRows by kVectors Sums fits the registers. From an extent of kStrassenFrom, a step of
+// Strassen's algorithm saves one core more than its additions cost.
 #pragma once
 
 #include <array>
@@ -31,20 +32,21 @@ struct WholeMultiplier : Batches<T, kLanes> {
 
 template <typename T, Cpu kCpu>
 struct Multiplier : WholeMultiplier<T, 1> {
-  static constexpr int kRows = 2, kVectors = sizeof(T) == 8 ? 2 : 1;
+  static constexpr int kRows = 2, kVectors = sizeof(T) == 8 ? 2 : 1,
+                       kStrassenFrom = sizeof(T) == 8 ? 320 : 160;
 };
 
 #if MOOSE_X86
 
 template <>
 struct Multiplier<uint64_t, Cpu::kAvx512> : WholeMultiplier<uint64_t, 8> {
-  static constexpr int kRows = 8, kVectors = 2;
+  static constexpr int kRows = 8, kVectors = 2, kStrassenFrom = 1280;
 };
 
 // Multiplies the lower halves in full, and both crossed pairs of halves modulo 2^32.
 template <>
 struct Multiplier<uint64_t, Cpu::kAvx2> : WholeMultiplier<uint64_t, 4> {
-  static constexpr int kRows = 4, kVectors = 1;
+  static constexpr int kRows = 4, kVectors = 1, kStrassenFrom = 384;
   struct Sums {
     V lower, crossed;
   };
@@ -60,22 +62,27 @@ struct Multiplier<uint64_t, Cpu::kAvx2> : WholeMultiplier<uint64_t, 4> {
   }
 };
 
-// Limbs of 51, 51 and 26 bits. IFMA gives the lower or the upper 52 bits of a product of two.
+// Limbs a0, a1 and a2 of 51, 51 and 26 bits. IFMA gives the lower or the upper 52 bits of a
+// product. The outer terms a0·b2 + a2·b0 count only modulo 2^26, so they share one multiplication:
+// the third limb is kept as a0 + 2^26·a2, and the product of two such is a0·b0 + 2^26·(a0·b2 +
+// a2·b0).
 template <>
 struct Multiplier<uint128, Cpu::kAvx512> : Batches<uint128, 8> {
-  static constexpr int kRows = 4, kVectors = 1;
+  static constexpr int kRows = 4, kVectors = 1, kStrassenFrom = 448;
   using Limb = uint64_t;
   using Limbs = std::array<V, 3>;
   // By their weight, as a power of two.
   struct Sums {
     V at0, at51, at52, at102, at103;
+    V outer;
   };
 
   static Limbs Split(const Batch& x) {
-    return {x.lower & LowBits(51), (x.lower >> 51 | x.upper << 13) & LowBits(51), x.upper >> 38};
+    const V first = x.lower & LowBits(51);
+    return {first, (x.lower >> 51 | x.upper << 13) & LowBits(51), first + (x.upper >> 38 << 26)};
   }
   static void MultiplyAdd(Sums& sums, const Limbs& a, const Limbs& b) {
-    AddLower(sums.at102, a[2], b[0]);
+    AddLower(sums.outer, a[2], b[2]);
     AddLower(sums.at0, a[0], b[0]);
     AddUpper(sums.at52, a[0], b[0]);
     AddLower(sums.at51, a[1], b[0]);
@@ -83,12 +90,11 @@ struct Multiplier<uint128, Cpu::kAvx512> : Batches<uint128, 8> {
     AddLower(sums.at102, a[1], b[1]);
     AddLower(sums.at51, a[0], b[1]);
     AddUpper(sums.at103, a[0], b[1]);
-    AddLower(sums.at102, a[0], b[2]);
   }
   static Batch Combine(const Sums& sums) {
     const V middle = (sums.at0 >> 51) + sums.at51 + 2 * sums.at52;
-    return {(sums.at0 & LowBits(51)) | middle << 51,
-            (middle >> 13) + ((sums.at102 + 2 * sums.at103) << 38)};
+    const V top = sums.at102 + 2 * sums.at103 + ((sums.outer - sums.at0) >> 26);
+    return {(sums.at0 & LowBits(51)) | middle << 51, (middle >> 13) + (top << 38)};
   }
 
  private:
@@ -103,7 +109,7 @@ struct Multiplier<uint128, Cpu::kAvx512> : Batches<uint128, 8> {
 // Five limbs of 26 bits, so that 32-bit multipliers take them and sums need no carries.
 template <>
 struct Multiplier<uint128, Cpu::kAvx2> : Batches<uint128, 4> {
-  static constexpr int kRows = 1, kVectors = 1;
+  static constexpr int kRows = 1, kVectors = 1, kStrassenFrom = 192;
   using Limb = uint64_t;
   using Limbs = std::array<V, 5>;
   using Sums = std::array<V, 5>;

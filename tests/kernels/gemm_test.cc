@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "kernels/gemm_strassen.h"
 #include "tests/kernels/variants.h"
 
 namespace moose {
@@ -13,6 +14,35 @@ struct Shape {
   int64_t rows, depth, columns;
 };
 
+template <typename T>
+T NaiveElement(const MatrixView<T>& x, const MatrixView<T>& y, int64_t i, int64_t j) {
+  T sum = 0;
+  for (int64_t k = 0; k < x.columns; ++k) {
+    sum += x.data[i * x.row_stride + k * x.column_stride] *
+           y.data[k * y.row_stride + j * y.column_stride];
+  }
+  return sum;
+}
+
+// Strassen's steps all the way down, which real products take only at sizes too large for a test.
+template <typename T>
+void Recurse(const MatrixView<T>& x, const MatrixView<T>& y, const Destination<T>& z) {
+  if (std::min({x.rows, x.columns, y.columns}) >= 2) {
+    return StrassenStep(x, y, z, VariantTest::GetParam(), Recurse<T>);
+  }
+  for (int64_t i = 0; i < x.rows; ++i) {
+    for (int64_t j = 0; j < y.columns; ++j) {
+      T& element = *z.At(i, j).data;
+      element = (z.accumulate ? element : 0) + NaiveElement(x, y, i, j);
+    }
+  }
+}
+
+template <typename T>
+void StrassenOnly(MatrixView<T> x, MatrixView<T> y, T* z) {
+  Recurse(x, y, {z, y.columns});
+}
+
 class GemmTest : public VariantTest {
  protected:
   // With a `fill`, every element is that value.
@@ -23,7 +53,6 @@ class GemmTest : public VariantTest {
     CheckRing(ChooseGemm128(GetParam()).run, shape, x_layout, y_layout, fill);
   }
 
- private:
   template <typename T>
   static MatrixView<T> View(int64_t rows, int64_t columns, Layout layout) {
     switch (layout) {
@@ -44,24 +73,24 @@ class GemmTest : public VariantTest {
 
   template <typename T>
   void CheckRing(Gemm<T>* gemm, Shape shape, Layout x_layout, Layout y_layout,
-                 std::optional<uint128> fill) {
+                 std::optional<uint128> fill = {}) {
     auto x = View<T>(shape.rows, shape.depth, x_layout);
     auto y = View<T>(shape.depth, shape.columns, y_layout);
     const Fenced x_elements(Elements(x, fill)), y_elements(Elements(y, fill));
     x.data = x_elements.data();
     y.data = y_elements.data();
-    std::vector<T> expected(shape.rows * shape.columns);
+    const Fenced z(Random<T>(shape.rows * shape.columns));
+    gemm(x, y, z.data());
+
+    // Of a large product, only the last row and column and a sample are checked.
+    const int64_t sparseness = 1 + shape.rows * shape.depth * shape.columns / 10'000'000;
     for (int64_t i = 0; i < shape.rows; ++i) {
-      for (int64_t k = 0; k < shape.depth; ++k) {
-        for (int64_t j = 0; j < shape.columns; ++j) {
-          expected[i * shape.columns + j] += x.data[i * x.row_stride + k * x.column_stride] *
-                                             y.data[k * y.row_stride + j * y.column_stride];
-        }
+      for (int64_t j = 0; j < shape.columns; ++j) {
+        if (i + 1 < shape.rows && j + 1 < shape.columns && random_() % sparseness != 0) continue;
+        ASSERT_TRUE(z.data()[i * shape.columns + j] == NaiveElement(x, y, i, j))
+            << 8 * sizeof(T) << " bits, row " << i << ", column " << j;
       }
     }
-    const Fenced z(Random<T>(expected.size()));
-    gemm(x, y, z.data());
-    ASSERT_TRUE(z.values() == expected) << 8 * sizeof(T) << " bits";
   }
 };
 
@@ -92,8 +121,19 @@ TEST_P(GemmTest, ThinShapesAndShapesOfSeveralBlocks) {
   }
 }
 
+TEST_P(GemmTest, StrassenStepsOnOddShapes) {
+  for (const Shape shape : {Shape{2, 2, 2}, Shape{3, 3, 3}, Shape{16, 16, 16}, Shape{23, 37, 45}}) {
+    for (const Layout x_layout : {Layout::kPaddedRows, Layout::kColumnMajor}) {
+      for (const Layout y_layout : {Layout::kPaddedRows, Layout::kColumnMajor}) {
+        CheckRing(StrassenOnly<uint64_t>, shape, x_layout, y_layout);
+        CheckRing(StrassenOnly<uint128>, shape, x_layout, y_layout);
+      }
+    }
+  }
+}
+
 TEST_P(GemmTest, ShapesThatAreSharedAmongThreads) {
-  Check({601, 401, 300}, Layout::kRowMajor, Layout::kRowMajor);
+  Check({901, 903, 899}, Layout::kRowMajor, Layout::kColumnMajor);
   Check({70, 1001, 1003}, Layout::kColumnMajor, Layout::kPaddedRows);
   Check({3001, 3000, 1}, Layout::kRepeatedRow, Layout::kRowMajor);
 }
