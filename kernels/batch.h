@@ -31,18 +31,23 @@ struct WideBatch {
   V lower, upper;
 };
 
+// These touch only the first `count` words, which may be none or more than all. The rest read as 0.
+template <typename V>
+void LoadFirstWords(V& words, const void* from, int64_t count) {
+  Unroll<kWordsIn<V>>([&](int i) {
+    words[i] = i < count ? LoadWords<uint64_t>(static_cast<const uint64_t*>(from) + i) : 0;
+  });
+}
+
+template <typename V>
+void StoreFirstWords(void* to, const V& words, int64_t count) {
+  Unroll<kWordsIn<V>>([&](int i) {
+    if (i < count) StoreWords<uint64_t>(static_cast<uint64_t*>(to) + i, words[i]);
+  });
+}
+
 #if MOOSE_X86
 
-// These touch only the first `count` words, which may be none or more than all. The rest read as 0.
-[[MOOSE_AVX2]] inline void LoadFirstWords(Words<4>& words, const void* from, int64_t count) {
-  const auto mask = _mm256_cmpgt_epi64(_mm256_set1_epi64x(count), __m256i{0, 1, 2, 3});
-  words = Words<4>(_mm256_maskload_epi64(static_cast<const long long*>(from), mask));
-}
-[[MOOSE_AVX2]] inline void StoreFirstWords(void* to, const Words<4>& words, int64_t count) {
-  for (int i = 0; i < 4 && i < count; ++i) {
-    StoreWords(static_cast<uint64_t*>(to) + i, Words<1>{words[i]});
-  }
-}
 [[MOOSE_AVX512]] inline void LoadFirstWords(Words<8>& words, const void* from, int64_t count) {
   words = Words<8>(_mm512_maskz_loadu_epi64((1 << std::clamp<int64_t>(count, 0, 8)) - 1, from));
 }
@@ -63,7 +68,7 @@ struct Batches {
   using Batch = std::conditional_t<kWide, WideBatch<V>, V>;
 
   static Batch Load(const T* x, int64_t left = kLanes) {
-    V words[kWordsIn<T>];
+    V words[kWordsIn<T>] = {};
     Unroll<kWordsIn<T>>([&](int i) {
       const T* const from = x + i * kLanes / 2;
       if (left >= kLanes) {

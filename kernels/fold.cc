@@ -124,7 +124,7 @@ class ProductSum {
 template <Cpu kCpu>
 Block Absorb(Block hash, const std::byte* data, const Block* powers, size_t count) {
   using Vector = typename Carryless<kCpu>::Vector;
-  constexpr size_t kStep = sizeof(Vector) / sizeof(Block);
+  constexpr size_t kStep = kWordsIn<Vector> / 2;
   ProductSum<kCpu> sum;
   const auto add = [&](size_t block, const Vector& carried) {
     auto blocks = LoadWords<Vector>(data + block * sizeof(Block));

@@ -23,7 +23,7 @@ template <int kLanes>
 using Words = typename WordVector<kLanes>::Type;
 
 template <typename V>
-inline constexpr int kWordsIn = sizeof(V) / sizeof(uint64_t);
+inline constexpr int kWordsIn = sizeof(V) / 8;
 
 // The words in one register.
 constexpr int Lanes(Cpu cpu) { return 2 << static_cast<int>(cpu); }

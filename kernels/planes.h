@@ -94,7 +94,7 @@ template <typename V>
 void WindowToPlanes(const uint8_t* x, int /*width*/, uint64_t* plane, int64_t /*plane_size*/) {
   auto* const bytes = reinterpret_cast<uint8_t*>(plane);
   for (int i = 0; i < sizeof(V); ++i) {
-    bytes[i] = (LoadWords<Words<1>>(x + 8 * i)[0] & kEachByte) * 0x0102040810204080 >> 56;
+    bytes[i] = (LoadWords<uint64_t>(x + 8 * i) & kEachByte) * 0x0102040810204080 >> 56;
   }
 }
 
@@ -103,7 +103,7 @@ void WindowFromPlanes(const uint64_t* plane, int64_t /*plane_size*/, int /*width
   const auto* const bytes = reinterpret_cast<const uint8_t*>(plane);
   for (int i = 0; i < sizeof(V); ++i) {
     const uint64_t spread = bytes[i] * kEachByte & 0x8040201008040201;
-    StoreWords(x + 8 * i, Words<1>{(spread + 0x7f * kEachByte) >> 7 & kEachByte});
+    StoreWords(x + 8 * i, (spread + 0x7f * kEachByte) >> 7 & kEachByte);
   }
 }
 
