@@ -55,6 +55,11 @@ std::string_view Name(DType dtype);
 // Bytes per stored element; 0 for kUnit, kPacked and kPlanes.
 size_t ElementSize(DType dtype);
 
+// Bits per element of a ring, or 1 for kBit.
+inline int WordBits(DType word) {
+  return word == DType::kBit ? 1 : static_cast<int>(8 * ElementSize(word));
+}
+
 class DTypeSet {
  public:
   constexpr DTypeSet(std::initializer_list<DType> dtypes = {}) {

@@ -189,10 +189,10 @@ Ops Lowered() {
   return {
   {Op::kView, "View", "T>T", kNumbers, kNone, {{"shape", kIntList}, {"strides", kIntList}, {"offset"}},
    "The elements at offset + index * strides."},
-  {Op::kDraw, "Draw", ">T", kWords | kPlaneSets | kPacks | DTypeSet{DType::kPrfKey}, kNone,
+  {Op::kDraw, "Draw", ">T", kWords | kPlaneSets | kPacks | DTypeSet{DType::kPrfKey, DType::kSeed}, kNone,
    {{"with", kString}, {"stream"}, {"shape", kIntList}, {"width"}},
    "`width` uniform bits for each element, from a stream of the key shared with that role."},
-  {Op::kExtract, "Extract", "T>R", kRings, kNone, {{"first"}, {"width"}},
+  {Op::kExtract, "Extract", "T>?", kRings, kNone, {{"first"}, {"width"}},
    "`width` bits, from bit `first` up."},
   {Op::kSar, "Sar", "T>T", kRings, kNone, {{"amount"}}, "Shifts right, filling with the sign."},
   {Op::kPack, "Pack", "T>?", kWords, kNone, {{"width"}}, "The low `width` bits, without gaps."},

@@ -1,0 +1,164 @@
+#include "ir/builder.h"
+
+#include <absl/hash/hash.h>
+
+#include "ir/infer.h"
+
+namespace moose {
+namespace {
+
+size_t HashOf(const Attribute& attribute) {
+  if (const auto* number = std::get_if<int64_t>(&attribute)) return *number;
+  if (const auto* dims = std::get_if<Dims>(&attribute)) return absl::Hash<Dims>()(*dims);
+  if (const auto* literal = std::get_if<Literal>(&attribute)) {
+    return absl::Hash<std::string_view>()(literal->value.AsString().substr(0, 256));
+  }
+  return 0;
+}
+
+// A Draw is never the same as another, and would only fill the table.
+bool MayMerge(Op op) { return !IsRoot(op) && op != Op::kDraw && op != Op::kLoad; }
+
+}  // namespace
+
+void Refuse(Status status) { throw Refusal{std::move(status)}; }
+
+size_t Builder::SameOperation::operator()(NodeId id) const {
+  const Node& node = (*graph)[id];
+  size_t hash = static_cast<size_t>(node.op) << 16 | node.host();
+  for (const NodeId operand : node.operands) hash = hash * 1000003 + operand;
+  for (const Attribute& attribute : node.attributes) hash = hash * 1000003 + HashOf(attribute);
+  return absl::Hash<size_t>()(hash);
+}
+
+bool Builder::SameOperation::operator()(NodeId a, NodeId b) const {
+  const Node &x = (*graph)[a], &y = (*graph)[b];
+  return x.op == y.op && x.host() == y.host() && x.operands == y.operands && x.value == y.value &&
+         x.attributes == y.attributes;
+}
+
+Builder::Builder(std::vector<std::string> roles, int64_t first_stream)
+    : graph_{.roles = std::move(roles)},
+      emitted_(0, SameOperation{&graph_}, SameOperation{&graph_}),
+      next_stream_(first_stream) {}
+
+Wire Builder::Emit(Op op, RoleId host, std::span<const Wire> operands, Attributes attributes,
+                   const TensorType& wanted) {
+  if (graph_.size() >= kMaxNodes) {
+    Refuse(InvalidArgument("the program lowers to more than {} host operations", kMaxNodes));
+  }
+  Node node{.op = op, .placement = Placement::Host(host), .attributes = std::move(attributes)};
+  node.attributes.resize(Definition(op).attributes.size());
+  node.origin = origin_;
+  bool broadcast = false;
+  for (const Wire& operand : operands) {
+    MOOSE_CHECK(operand && operand.host() == host);
+    node.operands.push_back(operand.id());
+    broadcast |= IsElementwise(op) && operand.dims() != operands[0].dims();
+  }
+  if (broadcast) {
+    Dims dims;
+    for (const Wire& operand : operands) dims = OrRefuse(BroadcastDims(dims, operand.dims()));
+    for (size_t i = 0; i < operands.size(); ++i) {
+      node.operands[i] = BroadcastTo(operands[i], dims).id();
+    }
+  }
+  absl::InlinedVector<const TensorType*, 4> types;
+  for (const NodeId operand : node.operands) types.push_back(&graph_[operand].value);
+  node.value = OrRefuse(InferResult(node, types, wanted));
+  node.result = Type::Host(node.value.dtype);
+
+  NodeId id = graph_.size();
+  graph_.nodes.push_back(std::move(node));
+  if (MayMerge(op)) {
+    const auto [earlier, is_new] = emitted_.insert(id);
+    if (!is_new) graph_.nodes.pop_back();
+    id = *earlier;
+  }
+  return {this, id, host};
+}
+
+Wire Builder::Constant(RoleId host, Tensor value) {
+  return Emit(Op::kConstant, host, {}, {Literal{std::move(value)}});
+}
+
+Wire Builder::Scalar(RoleId host, DType dtype, uint128 value) {
+  if (dtype == DType::kBit) value &= 1;
+  const std::string_view low_bytes(reinterpret_cast<const char*>(&value), ElementSize(dtype));
+  return Constant(host, Tensor::Of({dtype}, low_bytes));
+}
+
+std::array<Wire, 2> Builder::Draw(RoleId first, RoleId second, DType dtype, const Dims& dims,
+                                  int width) {
+  const int64_t stream = next_stream_++;
+  const Dims shape = dims;  // `dims` may lie in a node, which emitting can move.
+  const auto at = [&](RoleId host, RoleId with) {
+    return Emit(Op::kDraw, host, {}, {graph_.roles[with], stream, shape, width}, {dtype});
+  };
+  const Wire wire = at(first, second);
+  return {wire, first == second ? wire : at(second, first)};
+}
+
+Wire Emit(Op op, std::initializer_list<Wire> operands, Attributes attributes, DType result) {
+  const Wire& first = *operands.begin();
+  MOOSE_CHECK(first);
+  return first.builder().Emit(op, first.host(), operands, std::move(attributes), {result});
+}
+
+Wire operator+(Wire x, Wire y) { return !x ? y : !y ? x : Emit(Op::kAdd, {x, y}); }
+Wire operator-(Wire x, Wire y) { return !x ? -y : !y ? x : Emit(Op::kSub, {x, y}); }
+Wire operator-(Wire x) { return !x || x.dtype() == DType::kBit ? x : Emit(Op::kNeg, {x}); }
+Wire operator*(Wire x, Wire y) { return x && y ? Emit(Op::kMul, {x, y}) : Wire(); }
+Wire operator^(Wire x, Wire y) { return !x ? y : !y ? x : Emit(Op::kXor, {x, y}); }
+
+Wire operator+(Wire x, uint128 constant) {
+  return constant == 0 ? x : x + x.builder().Scalar(x.host(), x.dtype(), constant);
+}
+
+Wire operator-(Wire x, uint128 constant) { return x + -constant; }
+
+Wire operator*(Wire x, uint128 constant) {
+  if (!x || constant == 0) return {};
+  if (constant == 1 || constant == -uint128{1}) return constant == 1 ? x : -x;
+  if (constant == 2) return x + x;
+  return x * x.builder().Scalar(x.host(), x.dtype(), constant);
+}
+
+Wire operator<<(Wire x, int amount) {
+  if (!x || amount == 0) return x;
+  return amount < WordBits(x.dtype()) ? Emit(Op::kShl, {x}, {amount}) : Wire();
+}
+
+Wire operator>>(Wire x, int amount) {
+  if (!x || amount == 0) return x;
+  return amount < WordBits(x.dtype()) ? Emit(Op::kShr, {x}, {amount}) : Wire();
+}
+
+Wire Extract(Wire x, int first, int width, DType dtype) {
+  if (!x) return x;
+  if (dtype == DType::kUnknown) dtype = x.dtype();
+  if (dtype == x.dtype() && first + width == WordBits(dtype)) return x >> first;
+  return Emit(Op::kExtract, {x}, {first, width}, dtype);
+}
+
+Wire SignExtend(Wire x, int width) {
+  const int spare = x ? WordBits(x.dtype()) - width : 0;
+  return spare == 0 ? x : Emit(Op::kSar, {x << spare}, {spare});
+}
+
+Wire Cast(Wire x, DType dtype) {
+  return !x || x.dtype() == dtype ? x : Emit(Op::kCast, {x}, {}, dtype);
+}
+
+Wire View(Wire x, const Layout& layout) {
+  if (!x || (layout.dims == x.dims() && layout.IsContiguous())) return x;
+  return Emit(Op::kView, {x}, {layout.dims, layout.strides, layout.offset});
+}
+
+Wire BroadcastTo(Wire x, const Dims& dims) {
+  return !x || x.dims() == dims ? x : View(x, OrRefuse(Layout::Broadcast(x.dims(), dims)));
+}
+
+Wire Dot(Wire x, Wire y) { return x && y ? Emit(Op::kDot, {x, y}) : Wire(); }
+
+}  // namespace moose

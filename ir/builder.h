@@ -1,0 +1,125 @@
+// Writes host operations into a graph. Arithmetic on Wires emits nodes.
+#pragma once
+
+#include <absl/container/flat_hash_set.h>
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "ir/graph.h"
+#include "ir/shapes.h"
+
+namespace moose {
+
+// Thrown by the builder and by the protocols written against it, so that formulas stay clean.
+// Lowering catches it and adds the operation; it never crosses a library's boundary.
+struct Refusal {
+  Status status;
+};
+
+[[noreturn]] void Refuse(Status status);
+
+template <typename T>
+T OrRefuse(StatusOr<T> result) {
+  if (!result.ok()) Refuse(result.status());
+  return *std::move(result);
+}
+
+class Builder;
+
+// A value at one host. The default Wire is zero by construction, and arithmetic skips it.
+class Wire {
+ public:
+  Wire() = default;
+  Wire(Builder* builder, NodeId id, RoleId host) : builder_(builder), id_(id), host_(host) {}
+
+  explicit operator bool() const { return builder_ != nullptr; }
+  Builder& builder() const { return *builder_; }
+  NodeId id() const { return id_; }
+  RoleId host() const { return host_; }
+  // These hold until the next node is emitted.
+  const TensorType& type() const;
+  const Dims& dims() const { return type().dims; }
+  DType dtype() const { return type().dtype; }
+
+  // Discloses the value to that host. Operands at different hosts never meet without this, so
+  // every message is visible in the code that causes it.
+  Wire MoveTo(RoleId host) const { return builder_ ? Wire(builder_, id_, host) : Wire(); }
+
+ private:
+  Builder* builder_ = nullptr;
+  NodeId id_ = -1;
+  RoleId host_ = 0;
+};
+
+class Builder {
+ public:
+  static constexpr NodeId kMaxNodes = 20'000'000;
+
+  // Streams from `first_stream` up are this builder's to hand out.
+  explicit Builder(std::vector<std::string> roles, int64_t first_stream = 0);
+  Builder(const Builder&) = delete;
+
+  // The source operation on whose behalf nodes are emitted from now on.
+  void set_origin(NodeId origin) { origin_ = origin; }
+  NodeId origin() const { return origin_; }
+  const Graph& graph() const { return graph_; }
+  Graph& graph() { return graph_; }
+
+  // Broadcasts the operands of an elementwise operator. A pure operation is emitted only once.
+  // See InferResult for `wanted`.
+  Wire Emit(Op op, RoleId host, std::span<const Wire> operands, Attributes attributes = {},
+            const TensorType& wanted = {});
+
+  Wire Constant(RoleId host, Tensor value);
+  // Of rank 0, for a ring or bits.
+  Wire Scalar(RoleId host, DType dtype, uint128 value);
+
+  // Fresh uniform values of `width` bits, the same at both hosts, which may be one.
+  std::array<Wire, 2> Draw(RoleId first, RoleId second, DType dtype, const Dims& dims, int width);
+
+ private:
+  struct SameOperation {
+    const Graph* graph;
+    size_t operator()(NodeId id) const;
+    bool operator()(NodeId a, NodeId b) const;
+  };
+
+  Graph graph_;
+  absl::flat_hash_set<NodeId, SameOperation, SameOperation> emitted_;
+  int64_t next_stream_;
+  NodeId origin_ = -1;
+};
+
+inline const TensorType& Wire::type() const { return builder_->graph()[id_].value; }
+
+// Emits at the host of the first operand.
+Wire Emit(Op op, std::initializer_list<Wire> operands, Attributes attributes = {},
+          DType result = DType::kUnknown);
+
+// Ring arithmetic; on bits, XOR and AND.
+Wire operator+(Wire x, Wire y);
+Wire operator-(Wire x, Wire y);
+Wire operator-(Wire x);
+Wire operator*(Wire x, Wire y);
+Wire operator^(Wire x, Wire y);
+// These three need a Wire that is not the default one, except to multiply.
+Wire operator+(Wire x, uint128 constant);
+Wire operator-(Wire x, uint128 constant);
+Wire operator*(Wire x, uint128 constant);
+// Any amount; the right shift fills with zeros.
+Wire operator<<(Wire x, int amount);
+Wire operator>>(Wire x, int amount);
+
+// The bits [first, first + width), as `dtype`, or as x's own.
+Wire Extract(Wire x, int first, int width, DType dtype = DType::kUnknown);
+inline Wire Low(Wire x, int width) { return Extract(x, 0, width); }
+// The low `width` bits, read as a signed number.
+Wire SignExtend(Wire x, int width);
+Wire Cast(Wire x, DType dtype);
+Wire View(Wire x, const Layout& layout);
+Wire BroadcastTo(Wire x, const Dims& dims);
+Wire Dot(Wire x, Wire y);
+
+}  // namespace moose

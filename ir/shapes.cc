@@ -1,0 +1,234 @@
+#include "ir/shapes.h"
+
+#include <algorithm>
+
+namespace moose {
+namespace {
+
+void RemoveAxis(Layout& layout, int axis) {
+  layout.dims.erase(layout.dims.begin() + axis);
+  layout.strides.erase(layout.strides.begin() + axis);
+}
+
+StatusOr<Layout> Reshaped(const Dims& from, const Dims& to) {
+  RETURN_IF_ERROR(CheckDims(to));
+  if (ElementCount(from) != ElementCount(to)) {
+    return InvalidArgument("cannot reshape {} to {}: {} elements are not {}", ToString(from),
+                           ToString(to), ElementCount(from), ElementCount(to));
+  }
+  return Layout::Dense(to);
+}
+
+StatusOr<Layout> Expanded(Dims dims, Dims axes) {
+  const int64_t rank = dims.size() + axes.size();
+  if (rank > kMaxRank) return CheckDims(Dims(rank));
+  for (int64_t& axis : axes) {
+    if (axis < -rank || axis >= rank) {
+      return InvalidArgument("axis {} is out of range for a result of rank {}", axis, rank);
+    }
+    if (axis < 0) axis += rank;
+  }
+  std::ranges::sort(axes);
+  if (std::ranges::adjacent_find(axes) != axes.end()) return InvalidArgument("an axis is repeated");
+  for (const int64_t axis : axes) dims.insert(dims.begin() + axis, 1);
+  return Layout::Dense(dims);
+}
+
+StatusOr<Layout> Squeezed(Dims dims, const int64_t* axis) {
+  if (axis == nullptr) {
+    dims.erase(std::remove(dims.begin(), dims.end(), 1), dims.end());
+    return Layout::Dense(dims);
+  }
+  ASSIGN_OR_RETURN(const int at, ResolveAxis(*axis, dims));
+  if (dims[at] != 1) {
+    return InvalidArgument("cannot squeeze axis {} of shape {}: its extent is not 1", *axis,
+                           ToString(dims));
+  }
+  dims.erase(dims.begin() + at);
+  return Layout::Dense(dims);
+}
+
+StatusOr<Layout> AtLeast2D(const Dims& dims, bool to_column) {
+  if (dims.size() > 2) return InvalidArgument("shape {} has more than 2 axes", ToString(dims));
+  if (dims.size() == 2) return Layout::Dense(dims);
+  const int64_t length = ElementCount(dims);
+  return Layout::Dense(to_column ? Dims{length, 1} : Dims{1, length});
+}
+
+StatusOr<Layout> Indexed(const Dims& dims, int64_t axis, int64_t index) {
+  ASSIGN_OR_RETURN(const int at, ResolveAxis(axis, dims));
+  if (index < -dims[at] || index >= dims[at]) {
+    return InvalidArgument("index {} is out of range for axis {} of shape {}", index, axis,
+                           ToString(dims));
+  }
+  Layout layout = Layout::Range(dims, at, index < 0 ? index + dims[at] : index, 1);
+  RemoveAxis(layout, at);
+  return layout;
+}
+
+StatusOr<Layout> Sliced(const Dims& dims, const Slices& slices) {
+  if (slices.size() > dims.size()) {
+    return InvalidArgument("{} slices are too many for shape {}", slices.size(), ToString(dims));
+  }
+  Layout layout = Layout::Dense(dims);
+  for (size_t axis = 0; axis < slices.size(); ++axis) {
+    const int64_t extent = dims[axis];
+    int64_t start = slices[axis].start, end = slices[axis].end.value_or(extent);
+    if (std::min(start, end) < -extent || std::max(start, end) > extent) {
+      return InvalidArgument("the slice from {} to {} is out of range for axis {} of shape {}",
+                             start, end, axis, ToString(dims));
+    }
+    if (start < 0) start += extent;
+    if (end < 0) end += extent;
+    const int64_t step = std::clamp(slices[axis].step.value_or(1), -extent - 1, extent + 1);
+    if (step == 0) return InvalidArgument("a slice's step cannot be 0");
+    layout.dims[axis] = end > start ? (end - start - 1) / std::abs(step) + 1 : 0;
+    layout.offset += (step > 0 ? start : end - 1) * layout.strides[axis];
+    layout.strides[axis] *= step;
+  }
+  return layout;
+}
+
+Layout Diagonal(const Dims& dims) {
+  if (dims.empty()) return Layout::Dense({1});
+  int64_t stride = 0;
+  for (const int64_t part : Layout::Dense(dims).strides) stride += part;
+  return {{std::ranges::min(dims)}, {stride}};
+}
+
+}  // namespace
+
+StatusOr<int> ResolveAxis(int64_t axis, const Dims& dims) {
+  const int64_t rank = dims.size();
+  if (axis < -rank || axis >= rank) {
+    return InvalidArgument("axis {} is out of range for shape {}", axis, ToString(dims));
+  }
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+StatusOr<Dims> BroadcastDims(const Dims& x, const Dims& y) {
+  if (x == y) return x;
+  Dims result = x.size() > y.size() ? x : y;
+  const Dims& shorter = x.size() > y.size() ? y : x;
+  for (size_t i = 0; i < shorter.size(); ++i) {
+    int64_t& extent = result[result.size() - shorter.size() + i];
+    if (extent == 1) extent = shorter[i];
+    if (extent != shorter[i] && shorter[i] != 1) {
+      return InvalidArgument("shapes {} and {} do not broadcast: extents {} and {} differ",
+                             ToString(x), ToString(y), extent, shorter[i]);
+    }
+  }
+  RETURN_IF_ERROR(CheckDims(result));
+  return result;
+}
+
+StatusOr<Dims> DotDims(const Dims& x, const Dims& y) {
+  if (x.empty() || y.empty() || x.size() > 2 || y.size() > 2) {
+    return InvalidArgument("cannot multiply shapes {} and {}: each must be a vector or a matrix",
+                           ToString(x), ToString(y));
+  }
+  if (x.back() != y.front()) {
+    return InvalidArgument("cannot multiply shapes {} and {}: inner sizes {} and {} differ",
+                           ToString(x), ToString(y), x.back(), y.front());
+  }
+  Dims result(x.begin(), x.end() - 1);
+  result.insert(result.end(), y.begin() + 1, y.end());
+  RETURN_IF_ERROR(CheckDims(result));
+  return result;
+}
+
+StatusOr<Dims> ReducedDims(const Dims& dims, const int64_t* axis) {
+  if (axis == nullptr) return Dims{};
+  ASSIGN_OR_RETURN(const int at, ResolveAxis(*axis, dims));
+  Dims result = dims;
+  result.erase(result.begin() + at);
+  return result;
+}
+
+AroundAxis::AroundAxis(const Dims& dims, int axis) : extent(dims[axis]) {
+  for (int i = 0; i < dims.size(); ++i) {
+    if (i != axis) (i < axis ? outer : inner) *= dims[i];
+  }
+}
+
+Layout Layout::Dense(const Dims& dims) {
+  Layout layout{dims, Dims(dims.size(), 1)};
+  for (size_t i = dims.size(); i-- > 1;) layout.strides[i - 1] = layout.strides[i] * dims[i];
+  return layout;
+}
+
+StatusOr<Layout> Layout::Broadcast(const Dims& from, const Dims& to) {
+  RETURN_IF_ERROR(CheckDims(to));
+  ASSIGN_OR_RETURN(const Dims both, BroadcastDims(from, to));
+  if (both != to) {
+    return InvalidArgument("cannot broadcast shape {} to {}", ToString(from), ToString(to));
+  }
+  Layout layout{to, Dense(from).strides};
+  for (size_t i = 0; i < from.size(); ++i) {
+    if (from[i] == 1) layout.strides[i] = 0;
+  }
+  layout.strides.insert(layout.strides.begin(), to.size() - from.size(), 0);
+  return layout;
+}
+
+Layout Layout::Range(const Dims& from, int axis, int64_t start, int64_t length) {
+  Layout layout = Dense(from);
+  layout.dims[axis] = length;
+  layout.offset = start * layout.strides[axis];
+  return layout;
+}
+
+bool Layout::IsContiguous() const {
+  int64_t expected = 1;
+  for (size_t i = dims.size(); i-- > 0;) {
+    if (dims[i] != 1 && strides[i] != expected) return ElementCount(dims) == 0;
+    expected *= dims[i];
+  }
+  return true;
+}
+
+Status Layout::Check(int64_t count) const {
+  RETURN_IF_ERROR(CheckDims(dims));
+  if (strides.size() != dims.size()) return InvalidArgument("there must be a stride for each axis");
+  if (ElementCount(dims) == 0) return OkStatus();
+  int128 lowest = offset, highest = offset;
+  for (size_t i = 0; i < dims.size(); ++i) {
+    (strides[i] < 0 ? lowest : highest) += int128{strides[i]} * (dims[i] - 1);
+  }
+  if (lowest >= 0 && highest < count) return OkStatus();
+  return InvalidArgument("the view reaches outside a tensor of {} elements", count);
+}
+
+bool IsArrangement(Op op) {
+  using enum Op;
+  constexpr Op kOps[] = {kReshape,   kBroadcast, kTranspose, kExpandDims, kSqueeze, kAtLeast2D,
+                         kIndexAxis, kIndex,     kSlice,     kDiag,       kView};
+  return std::ranges::count(kOps, op) > 0;
+}
+
+StatusOr<Layout> LayoutOf(const Node& node, const Dims& dims, const Dims& shape) {
+  switch (node.op) {
+    case Op::kReshape: return Reshaped(dims, shape);
+    case Op::kBroadcast: return Layout::Broadcast(dims, shape);
+    case Op::kExpandDims: return Expanded(dims, node.Get<Dims>("axis"));
+    case Op::kSqueeze: return Squeezed(dims, node.GetIf<int64_t>("axis"));
+    case Op::kAtLeast2D: return AtLeast2D(dims, node.Flag("to_column_vector"));
+    case Op::kIndexAxis: return Indexed(dims, node.Int("axis"), node.Int("index"));
+    case Op::kIndex: return Indexed(dims, 0, node.Int("index"));
+    case Op::kSlice: return Sliced(dims, node.Get<Slices>("slice"));
+    case Op::kDiag: return Diagonal(dims);
+    case Op::kTranspose: {
+      Layout layout = Layout::Dense(dims);
+      std::ranges::reverse(layout.dims);
+      std::ranges::reverse(layout.strides);
+      return layout;
+    }
+    default: {
+      Layout layout{node.Get<Dims>("shape"), node.Get<Dims>("strides"), node.Int("offset")};
+      RETURN_IF_ERROR(layout.Check(ElementCount(dims)));
+      return layout;
+    }
+  }
+}
+
+}  // namespace moose

@@ -1,0 +1,50 @@
+// Shape arithmetic. Axes may be negative, and then count from the end.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "ir/graph.h"
+#include "ir/status.h"
+#include "ir/tensor.h"
+
+namespace moose {
+
+StatusOr<int> ResolveAxis(int64_t axis, const Dims& dims);
+
+// As in NumPy.
+StatusOr<Dims> BroadcastDims(const Dims& x, const Dims& y);
+StatusOr<Dims> DotDims(const Dims& x, const Dims& y);
+// Without an axis, everything is reduced.
+StatusOr<Dims> ReducedDims(const Dims& dims, const int64_t* axis);
+
+// A tensor seen as [outer, extent, inner] around one axis.
+struct AroundAxis {
+  AroundAxis(const Dims& dims, int axis);
+  int64_t outer = 1, extent = 1, inner = 1;
+};
+
+// Picks elements of a dense tensor: index i is the element at offset + Σ i[a]·strides[a].
+struct Layout {
+  Dims dims;
+  Dims strides;
+  int64_t offset = 0;
+
+  static Layout Dense(const Dims& dims);
+  static StatusOr<Layout> Broadcast(const Dims& from, const Dims& to);
+  // The positions [start, start + length) of one axis.
+  static Layout Range(const Dims& from, int axis, int64_t start, int64_t length);
+
+  // Whether the elements lie in a row, in order.
+  bool IsContiguous() const;
+  // Refuses a layout that reaches outside a tensor of `count` elements.
+  Status Check(int64_t count) const;
+};
+
+// Whether the operator only picks and rearranges the elements of one operand.
+bool IsArrangement(Op op);
+
+// What such an operator picks from a tensor of `dims`. `shape` is its shape operand, if any.
+StatusOr<Layout> LayoutOf(const Node& node, const Dims& dims, const Dims& shape = {});
+
+}  // namespace moose
