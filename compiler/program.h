@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -36,6 +37,9 @@ struct Program {
   std::vector<Parameter> parameters;           // A name is listed once for each role that takes it.
   std::vector<std::string> unused_parameters;  // Names of Inputs that no result depends on.
   std::vector<std::string> output_tags;        // In program order.
+
+  // For each Load the Constant or Input of its key and of its query; for each Save, of its key.
+  std::map<NodeId, std::vector<NodeId>> file_strings;
 };
 
 }  // namespace moose

@@ -16,6 +16,10 @@ size_t HashOf(const Attribute& attribute) {
   return 0;
 }
 
+bool AddsByXor(Wire x) {
+  return DTypeSet{DType::kBit, DType::kPacked, DType::kPlanes}.Has(x.dtype());
+}
+
 // A Draw is never the same as another, and would only fill the table.
 bool MayMerge(Op op) { return !IsRoot(op) && op != Op::kDraw && op != Op::kLoad; }
 
@@ -54,7 +58,7 @@ Wire Builder::Emit(Op op, RoleId host, std::span<const Wire> operands, Attribute
   for (const Wire& operand : operands) {
     MOOSE_CHECK(operand && operand.host() == host);
     node.operands.push_back(operand.id());
-    broadcast |= IsElementwise(op) && operand.dims() != operands[0].dims();
+    broadcast |= IsElementwise(op) && operand.type().dims != operands[0].type().dims;
   }
   if (broadcast) {
     Dims dims;
@@ -84,16 +88,20 @@ Wire Builder::Constant(RoleId host, Tensor value) {
 
 Wire Builder::Scalar(RoleId host, DType dtype, uint128 value) {
   if (dtype == DType::kBit) value &= 1;
+  const TensorType type{dtype, Dims()};
   const std::string_view low_bytes(reinterpret_cast<const char*>(&value), ElementSize(dtype));
-  return Constant(host, Tensor::Of({dtype}, low_bytes));
+  return Constant(host, Tensor::Of(type, low_bytes));
+}
+
+Wire Builder::Solid(Wire x, RoleId host, DType dtype, const Dims& dims) {
+  return BroadcastTo(x ? x : Scalar(host, dtype, 0), dims);
 }
 
 std::array<Wire, 2> Builder::Draw(RoleId first, RoleId second, DType dtype, const Dims& dims,
                                   int width) {
   const int64_t stream = next_stream_++;
-  const Dims shape = dims;  // `dims` may lie in a node, which emitting can move.
   const auto at = [&](RoleId host, RoleId with) {
-    return Emit(Op::kDraw, host, {}, {graph_.roles[with], stream, shape, width}, {dtype});
+    return Emit(Op::kDraw, host, {}, {graph_.roles[with], stream, dims, width}, {dtype});
   };
   const Wire wire = at(first, second);
   return {wire, first == second ? wire : at(second, first)};
@@ -105,9 +113,15 @@ Wire Emit(Op op, std::initializer_list<Wire> operands, Attributes attributes, DT
   return first.builder().Emit(op, first.host(), operands, std::move(attributes), {result});
 }
 
-Wire operator+(Wire x, Wire y) { return !x ? y : !y ? x : Emit(Op::kAdd, {x, y}); }
-Wire operator-(Wire x, Wire y) { return !x ? -y : !y ? x : Emit(Op::kSub, {x, y}); }
-Wire operator-(Wire x) { return !x || x.dtype() == DType::kBit ? x : Emit(Op::kNeg, {x}); }
+Wire operator+(Wire x, Wire y) {
+  return !x ? y : !y ? x : Emit(AddsByXor(x) ? Op::kXor : Op::kAdd, {x, y});
+}
+
+Wire operator-(Wire x, Wire y) {
+  return !x ? -y : !y ? x : Emit(AddsByXor(x) ? Op::kXor : Op::kSub, {x, y});
+}
+
+Wire operator-(Wire x) { return !x || AddsByXor(x) ? x : Emit(Op::kNeg, {x}); }
 Wire operator*(Wire x, Wire y) { return x && y ? Emit(Op::kMul, {x, y}) : Wire(); }
 Wire operator^(Wire x, Wire y) { return !x ? y : !y ? x : Emit(Op::kXor, {x, y}); }
 

@@ -38,9 +38,8 @@ class Wire {
   Builder& builder() const { return *builder_; }
   NodeId id() const { return id_; }
   RoleId host() const { return host_; }
-  // These hold until the next node is emitted.
-  const TensorType& type() const;
-  const Dims& dims() const { return type().dims; }
+  const TensorType& type() const;  // Holds until the next node is emitted.
+  Dims dims() const { return type().dims; }
   DType dtype() const { return type().dtype; }
 
   // Discloses the value to that host. Operands at different hosts never meet without this, so
@@ -75,6 +74,8 @@ class Builder {
   Wire Constant(RoleId host, Tensor value);
   // Of rank 0, for a ring or bits.
   Wire Scalar(RoleId host, DType dtype, uint128 value);
+  // `x` with the shape `dims`, or actual zeros if it is the default Wire.
+  Wire Solid(Wire x, RoleId host, DType dtype, const Dims& dims);
 
   // Fresh uniform values of `width` bits, the same at both hosts, which may be one.
   std::array<Wire, 2> Draw(RoleId first, RoleId second, DType dtype, const Dims& dims, int width);
@@ -98,7 +99,7 @@ inline const TensorType& Wire::type() const { return builder_->graph()[id_].valu
 Wire Emit(Op op, std::initializer_list<Wire> operands, Attributes attributes = {},
           DType result = DType::kUnknown);
 
-// Ring arithmetic; on bits, XOR and AND.
+// Ring arithmetic; on bits, packed or not, XOR and AND.
 Wire operator+(Wire x, Wire y);
 Wire operator-(Wire x, Wire y);
 Wire operator-(Wire x);

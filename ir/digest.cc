@@ -50,7 +50,9 @@ class Fields {
     Add(node.argument_types);
     Add(node.result);
     Add(node.name);
-    if (pending_.size() > 1 << 15) hash_.Add(std::exchange(pending_, {}));
+    if (pending_.size() < 1 << 15) return;
+    hash_.Add(pending_);
+    pending_.clear();
   }
 
   std::string Finish() { return hash_.Add(pending_).Finish(); }

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "ir/quoting.h"
+#include "ir/text.h"
+
 namespace moose {
 
 const Attribute& Node::Find(std::string_view attribute) const {
@@ -29,17 +32,14 @@ RoleId Graph::FindRole(std::string_view name) const {
 }
 
 std::string Graph::ToString(const Placement& placement) const {
-  constexpr std::string_view kKinds[] = {"Host", "Replicated", "Additive", "Mirrored3"};
-  std::vector<std::string_view> names;
-  for (const RoleId role : placement.members()) names.push_back(roles[role]);
-  return fmt::format("@{}({})", kKinds[static_cast<int>(placement.kind)], fmt::join(names, ", "));
+  return PrintPlacement(*this, placement);
 }
 
 std::string Graph::Describe(NodeId id) const {
   constexpr size_t kMostOperandsShown = 6;
   const auto name_of = [&](NodeId n) {
-    if (n < 0) return undefined[~n];
-    return nodes[n].name.empty() ? fmt::format("op_{}", n) : nodes[n].name;
+    if (n < 0) return SpellName(undefined[~n]);
+    return nodes[n].name.empty() ? fmt::format("op_{}", n) : SpellName(nodes[n].name);
   };
   const Node& node = nodes[id];
   std::vector<std::string> operands;

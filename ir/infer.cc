@@ -11,8 +11,6 @@ using Operands = std::span<const TensorType* const>;
 constexpr DTypeSet kWords = kBits | kRings;
 constexpr int64_t kMaxPlanes = 1 << 16;
 
-
-
 Status CheckRange(std::string_view what, int64_t value, int64_t lowest, int64_t highest) {
   if (value >= lowest && value <= highest) return OkStatus();
   return InvalidArgument("{} is {}, but must be from {} to {}", what, value, lowest, highest);
@@ -157,7 +155,8 @@ StatusOr<TensorType> InferOnBits(const Node& node, const TensorType& x, DType to
     }
     case Op::kBitCompose:
       RETURN_IF_ERROR(CheckAmong("the result", to, kRings));
-      RETURN_IF_ERROR(CheckRange("the first extent", x.dims.empty() ? 0 : x.dims[0], 1, WordBits(to)));
+      RETURN_IF_ERROR(
+          CheckRange("the first extent", x.dims.empty() ? 0 : x.dims[0], 1, WordBits(to)));
       return TensorType{to, Dims(x.dims.begin() + 1, x.dims.end())};
     default:
       if (IsElementwise(node.op)) return x;
@@ -216,13 +215,48 @@ bool IsElementwise(Op op) {
   using enum Op;
   static constexpr auto kTable = [] {
     std::array<bool, 256> table{};
-    for (const Op each :
-         {kAdd,     kSub,      kMul,        kDiv,     kNeg,     kAnd,     kOr,         kXor,
-          kLess,    kGreater,  kEqual,      kSign,    kAbs,     kRelu,    kMux,        kMaximum,
-          kExp,     kPow2,     kLog,        kLog2,    kSqrt,    kRsqrt,   kReciprocal, kSigmoid,
-          kTanh,    kErf,      kGelu,       kFloor,   kCast,    kShl,     kShr,        kSar,
-          kExtract, kPack,     kUnpack,     kCircuit, kAsFixed, kTableSum, kToPlanes,  kFromPlanes,
-          kRingFixedpointEncode, kRingFixedpointDecode}) {
+    for (const Op each : {kAdd,
+                          kSub,
+                          kMul,
+                          kDiv,
+                          kNeg,
+                          kAnd,
+                          kOr,
+                          kXor,
+                          kLess,
+                          kGreater,
+                          kEqual,
+                          kSign,
+                          kAbs,
+                          kRelu,
+                          kMux,
+                          kMaximum,
+                          kExp,
+                          kPow2,
+                          kLog,
+                          kLog2,
+                          kSqrt,
+                          kRsqrt,
+                          kReciprocal,
+                          kSigmoid,
+                          kTanh,
+                          kErf,
+                          kGelu,
+                          kFloor,
+                          kCast,
+                          kShl,
+                          kShr,
+                          kSar,
+                          kExtract,
+                          kPack,
+                          kUnpack,
+                          kCircuit,
+                          kAsFixed,
+                          kTableSum,
+                          kToPlanes,
+                          kFromPlanes,
+                          kRingFixedpointEncode,
+                          kRingFixedpointDecode}) {
       table[static_cast<size_t>(each)] = true;
     }
     return table;
@@ -238,6 +272,7 @@ StatusOr<TensorType> InferResult(const Node& node, Operands operands, const Tens
     case Op::kReceive: RETURN_IF_ERROR(CheckDims(wanted.dims)); return wanted;
     case Op::kConstant: return node.Get<Literal>("value").value.type();
     case Op::kOutput:
+    case Op::kIdentity:
     case Op::kAfter: return *x;
     case Op::kSend:
     case Op::kSave:

@@ -135,7 +135,7 @@ Ops Conversion() {
 }; }
 
 Ops Bitwise() { return {
-  {Op::kAnd, "And", "TT>T", kWords | kPlaneSets, kBits, {}, "Bitwise AND."},
+  {Op::kAnd, "And", "TT>T", kWords | kPlaneSets | DTypeSet{DType::kPacked}, kBits, {}, "Bitwise AND."},
   {Op::kOr, "Or", "TT>T", kWords, kBits, {}, "Bitwise OR."},
   {Op::kXor, "Xor", "TT>T", kWords | kPlaneSets | DTypeSet{DType::kPacked}, kBits, {},
    "Bitwise XOR."},

@@ -61,6 +61,16 @@ std::span<const OpDef> AllOps();
 // Knows the old spellings too.
 std::optional<Op> OpNamed(std::string_view name);
 
+// Exp to Softmax: the functions of real numbers that are approximated on shares.
+constexpr bool IsRealFunction(Op op) {
+  using enum Op;
+  for (const Op each : {kExp, kPow2, kLog, kLog2, kSqrt, kRsqrt, kReciprocal, kSigmoid, kTanh, kErf,
+                        kGelu, kSoftmax}) {
+    if (op == each) return true;
+  }
+  return false;
+}
+
 // Whether an operation counts although nothing uses its result.
 constexpr bool IsRoot(Op op) { return op == Op::kOutput || op == Op::kSave || op == Op::kAwait; }
 

@@ -55,17 +55,6 @@ StatusOr<Layout> AtLeast2D(const Dims& dims, bool to_column) {
   return Layout::Dense(to_column ? Dims{length, 1} : Dims{1, length});
 }
 
-StatusOr<Layout> Indexed(const Dims& dims, int64_t axis, int64_t index) {
-  ASSIGN_OR_RETURN(const int at, ResolveAxis(axis, dims));
-  if (index < -dims[at] || index >= dims[at]) {
-    return InvalidArgument("index {} is out of range for axis {} of shape {}", index, axis,
-                           ToString(dims));
-  }
-  Layout layout = Layout::Range(dims, at, index < 0 ? index + dims[at] : index, 1);
-  RemoveAxis(layout, at);
-  return layout;
-}
-
 StatusOr<Layout> Sliced(const Dims& dims, const Slices& slices) {
   if (slices.size() > dims.size()) {
     return InvalidArgument("{} slices are too many for shape {}", slices.size(), ToString(dims));
@@ -178,6 +167,17 @@ Layout Layout::Range(const Dims& from, int axis, int64_t start, int64_t length) 
   return layout;
 }
 
+StatusOr<Layout> Layout::Index(const Dims& dims, int64_t axis, int64_t index) {
+  ASSIGN_OR_RETURN(const int at, ResolveAxis(axis, dims));
+  if (index < -dims[at] || index >= dims[at]) {
+    return InvalidArgument("index {} is out of range for axis {} of shape {}", index, axis,
+                           ToString(dims));
+  }
+  Layout layout = Layout::Range(dims, at, index < 0 ? index + dims[at] : index, 1);
+  RemoveAxis(layout, at);
+  return layout;
+}
+
 bool Layout::IsContiguous() const {
   int64_t expected = 1;
   for (size_t i = dims.size(); i-- > 0;) {
@@ -213,8 +213,8 @@ StatusOr<Layout> LayoutOf(const Node& node, const Dims& dims, const Dims& shape)
     case Op::kExpandDims: return Expanded(dims, node.Get<Dims>("axis"));
     case Op::kSqueeze: return Squeezed(dims, node.GetIf<int64_t>("axis"));
     case Op::kAtLeast2D: return AtLeast2D(dims, node.Flag("to_column_vector"));
-    case Op::kIndexAxis: return Indexed(dims, node.Int("axis"), node.Int("index"));
-    case Op::kIndex: return Indexed(dims, 0, node.Int("index"));
+    case Op::kIndexAxis: return Layout::Index(dims, node.Int("axis"), node.Int("index"));
+    case Op::kIndex: return Layout::Index(dims, 0, node.Int("index"));
     case Op::kSlice: return Sliced(dims, node.Get<Slices>("slice"));
     case Op::kDiag: return Diagonal(dims);
     case Op::kTranspose: {

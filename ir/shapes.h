@@ -35,6 +35,9 @@ struct Layout {
   // The positions [start, start + length) of one axis.
   static Layout Range(const Dims& from, int axis, int64_t start, int64_t length);
 
+  // One position of an axis, which is removed.
+  static StatusOr<Layout> Index(const Dims& from, int64_t axis, int64_t index);
+
   // Whether the elements lie in a row, in order.
   bool IsContiguous() const;
   // Refuses a layout that reaches outside a tensor of `count` elements.

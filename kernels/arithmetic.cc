@@ -44,7 +44,8 @@ Resolution BasicWide(Op op, Cpu cpu) {
       return Map<Wide, Wide, Wide>(cpu, [](Wide x, Wide y) {
         return Wide{x.low * y.low, x.low * y.high + x.high * y.low + HighProduct(x.low, y.low)};
       });
-    default: return Map<Wide, Wide>(cpu, [](Wide x) { return Wide{-x.low, -x.high - (x.low != 0)}; });
+    default:
+      return Map<Wide, Wide>(cpu, [](Wide x) { return Wide{-x.low, -x.high - (x.low != 0)}; });
   }
 }
 

@@ -29,7 +29,8 @@ template <typename T>
 void Splat(T value, int64_t count, T* out) {
   int64_t filled = std::min<int64_t>(count, 256 / sizeof(T));
   std::fill_n(out, filled, value);
-  for (; filled < count; filled *= 2) std::copy_n(out, std::min(filled, count - filled), out + filled);
+  for (; filled < count; filled *= 2)
+    std::copy_n(out, std::min(filled, count - filled), out + filled);
 }
 
 template <typename T>
@@ -108,7 +109,8 @@ Kernel Select(const KernelCall& call) {
             }
             std::byte* out = a.result;
             for (int64_t i = 0; i < around.outer * around.extent; ++i) {
-              if (mask[i % around.extent]) out = std::copy_n(a.operands[1] + i * run, run, out);
+              if (mask[i % around.extent] == 1)
+                out = std::copy_n(a.operands[1] + i * run, run, out);
             }
             return OkStatus();
           }};
@@ -141,6 +143,7 @@ Kernel BitCompose(int64_t bits) {
 
 Resolution ResolveArrangement(const KernelCall& call) {
   switch (call.op()) {
+    case Op::kIdentity: return Kernel{Kernel::Kind::kAlias, "alias"};
     case Op::kView: return View(call);
     case Op::kConcat: return Concat(call);
     case Op::kSelect: return Select(call);

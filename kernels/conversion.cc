@@ -99,7 +99,8 @@ Kernel Encode(const KernelCall& call) {
   const auto scaled = [scale = static_cast<Float>(scale)](Float x) { return x * scale; };
   Kernel kernel;
   if (call.result().dtype == DType::kRing64) {
-    kernel = Map<int64_t, Float>(call.cpu(), [=](Float x) { return static_cast<int64_t>(scaled(x)); });
+    kernel =
+        Map<int64_t, Float>(call.cpu(), [=](Float x) { return static_cast<int64_t>(scaled(x)); });
   } else if (bits <= 64) {
     kernel = Map<Wide, Float>(call.cpu(), [=](Float x) {
       const auto value = static_cast<int64_t>(scaled(x));
@@ -120,7 +121,8 @@ template <typename Float>
 Kernel Decode(const KernelCall& call) {
   const double scale = Scale(call.node());
   if (call.operand(0).dtype == DType::kRing64) {
-    return Map<Float, int64_t>(call.cpu(), [=](int64_t x) { return static_cast<double>(x) / scale; });
+    return Map<Float, int64_t>(call.cpu(),
+                               [=](int64_t x) { return static_cast<double>(x) / scale; });
   }
   // The low half is read as signed, so that a small negative number does not cancel.
   return Map<Float, Wide>(call.cpu(), [=](Wide x) {

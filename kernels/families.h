@@ -23,7 +23,8 @@ StatusOr<Resolution> ResolveBitSliced(const KernelCall& call);
 
 // Only the party's own log says which element was at fault.
 inline Status AtElement(const Status& error, int64_t element) {
-  return WithPrivateDetail(error, fmt::format("at element {}, counting row by row from 0", element));
+  return WithPrivateDetail(error,
+                           fmt::format("at element {}, counting row by row from 0", element));
 }
 
 // A kernel from a function that cannot fail.

@@ -24,8 +24,9 @@ Kernel Tag() {
 }
 
 Kernel Require(const KernelCall& call) {
-  const Status error = Error(call.node().Flag("retry") ? kGuardTripped : StatusCode::kInvalidArgument,
-                             "{}", call.node().Get<std::string>("error"));
+  const Status error =
+      Error(call.node().Flag("retry") ? kGuardTripped : StatusCode::kInvalidArgument, "{}",
+            call.node().Get<std::string>("error"));
   const int64_t count = call.operand(0).count();
   return {Kernel::Kind::kWhole, "scan", Cpu::kPortable, [=](const KernelArguments& a) {
             const uint8_t* bits = a.in<uint8_t>(0);

@@ -32,15 +32,16 @@ Resolution Draw(const KernelCall& call) {
   const auto stream = static_cast<uint64_t>(call.node().Int("stream"));
   const int width = static_cast<int>(call.node().Int("width"));
   const TensorType type{call.result().dtype, {}, call.result().bits};
-  return Infallible(Kernel::Kind::kSource, "AES-128-CTR", call.cpu(), [=](const KernelArguments& a) {
-    a.keys->shared_with[with].Fill(stream, type.ByteSize(a.first) / kBlock, a.result,
-                                   type.ByteSize(a.count));
-    if (type.bits != 0) {
-      ClearUnusedBits(type, a.count, a.out<uint64_t>());
-    } else if (width < 8 * ElementSize(type.dtype)) {
-      VisitWord(type.dtype, [&]<typename T>(T) { KeepLowBits(width, a.count, a.out<T>()); });
-    }
-  });
+  return Infallible(
+      Kernel::Kind::kSource, "AES-128-CTR", call.cpu(), [=](const KernelArguments& a) {
+        a.keys->shared_with[with].Fill(stream, type.ByteSize(a.first) / kBlock, a.result,
+                                       type.ByteSize(a.count));
+        if (type.bits != 0) {
+          ClearUnusedBits(type, a.count, a.out<uint64_t>());
+        } else if (width < 8 * ElementSize(type.dtype)) {
+          VisitWord(type.dtype, [&]<typename T>(T) { KeepLowBits(width, a.count, a.out<T>()); });
+        }
+      });
 }
 
 Kernel DeriveSeed(const Key& sync_key) {
@@ -96,7 +97,8 @@ Resolution ResolveRandomness(const KernelCall& call) {
     case Op::kSampleSeeded: {
       const DType dtype = call.result().dtype;
       const bool single_bits = dtype == DType::kBit || call.node().Flag("max_value");
-      return VisitWord(dtype, [&]<typename T>(T) { return SampleSeeded<T>(single_bits, call.cpu()); });
+      return VisitWord(dtype,
+                       [&]<typename T>(T) { return SampleSeeded<T>(single_bits, call.cpu()); });
     }
     default: return std::nullopt;
   }

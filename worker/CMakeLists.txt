@@ -4,4 +4,4 @@ find_library(CSV_LIBRARY csv REQUIRED)
 
 moose_library(worker moose_compiler moose_networking)
 target_link_libraries(moose_worker PRIVATE
-  ${CSV_LIBRARY} nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+  moose_proto ${CSV_LIBRARY} nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)

@@ -1,0 +1,77 @@
+#include "compiler/explain.h"
+
+#include <map>
+#include <set>
+
+#include "compiler/plan.h"
+#include "compiler/schedule.h"
+
+namespace moose {
+namespace {
+
+struct Cost {
+  std::set<int32_t> rounds;
+  std::vector<size_t> bytes;             // By sender.
+  std::map<std::string, int64_t> calls;  // How often each occurs.
+};
+
+std::string Row(size_t label_width, std::string_view label, const auto& rounds, const auto& bytes) {
+  return fmt::format("{:<{}} {:>7} {:>12}\n", label, label_width, rounds, fmt::join(bytes, " "));
+}
+
+}  // namespace
+
+StatusOr<std::string> Explain(const Program& program, const Shapes& shapes,
+                              const CompileOptions& options) {
+  const Graph& source = program.graph;
+  ASSIGN_OR_RETURN(const Cpu cpu, ChosenCpu());
+  ASSIGN_OR_RETURN(const Schedule schedule, Compile(source, shapes, options));
+  if (schedule.select) {
+    return InvalidArgument(
+        "{}: the cost depends on how many positions it keeps: give --shape {}=COUNT",
+        source.Describe(*schedule.select), source[*schedule.select].name);
+  }
+
+  const Graph& graph = schedule.graph;
+  const Cost nothing{.bytes = std::vector<size_t>(source.roles.size())};
+  std::vector<Cost> costs(source.size(), nothing);
+  Cost total = nothing;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    if (const NodeId send = schedule.sends[id]; send >= 0) {
+      for (Cost* cost : {&costs[graph[graph[send].operands[0]].origin], &total}) {
+        cost->bytes[graph[send].host()] += schedule.BytesOf(send);
+        // A message that could have come earlier, as a deal could, delays nothing.
+        if (schedule.round[id] == schedule.earliest[id]) cost->rounds.insert(schedule.round[id]);
+      }
+    } else if (!IsExecutorOp(node.op)) {
+      const StatusOr<KernelCall> call = KernelCall::Create(graph, node, cpu);
+      if (!call.ok()) return At(source.Describe(node.origin), call.status());
+      ++costs[node.origin].calls[fmt::format("{}: {}", graph.roles[node.host()], call->ToString())];
+    }
+  }
+
+  std::vector<std::string> labels;
+  size_t width = std::string_view("Operation").size();
+  for (const Node& node : source.nodes) {
+    width = std::max(width,
+                     labels.emplace_back(fmt::format("{} = {}", node.name, Name(node.op))).size());
+  }
+  std::string text =
+      "Rounds, and the bytes that each party sends. Work that is put off until a "
+      "value is used counts\nat its first use, and independent operations share their rounds.\n\n";
+  text += Row(width, "Operation", "Rounds", source.roles);
+  for (NodeId id = 0; id < source.size(); ++id) {
+    text += Row(width, labels[id], costs[id].rounds.size(), costs[id].bytes);
+  }
+  text += Row(width, "Total", total.rounds.size(), total.bytes);
+  text += "\nKernel calls\n";
+  for (NodeId id = 0; id < source.size(); ++id) {
+    if (!costs[id].calls.empty()) text += labels[id] + "\n";
+    for (const auto& [call, times] : costs[id].calls)
+      text += fmt::format("  {:>4} x {}\n", times, call);
+  }
+  return text;
+}
+
+}  // namespace moose

@@ -1,0 +1,243 @@
+// Fixed point in the clear. It keeps bounds as shares do, and where they do not prove that a
+// result fits the ring, the host works out its size in floats and checks that.
+#include <cmath>
+
+#include "compiler/lowering/values.h"
+
+namespace moose {
+namespace {
+
+constexpr DType kReal = DType::kFloat64;
+
+int Bits(const Clear& x) { return WordBits(x.wire.dtype()); }
+
+Wire Real(Wire beside, double value) {
+  return beside.builder().Constant(beside.host(), Tensor::Of({kReal, Dims()}, std::array{value}));
+}
+
+// The magnitudes of the raw ring elements.
+Wire Size(const Clear& x) {
+  return Emit(Op::kAbs, {Emit(Op::kRingFixedpointDecode, {x.wire}, {2, 0}, kReal)});
+}
+
+// `size` gives what the result's magnitude is at most.
+Clear Checked(Clear like, Wire result, Bound bound, absl::FunctionRef<Wire()> size, int bits = 0) {
+  if (bits == 0) bits = WordBits(result.dtype());
+  if (bound.signed_bits() > bits) {
+    const double limit = std::ldexp(0.999, bits - 1);  // Far more slack than floats can lose.
+    const std::string error = fmt::format("overflow: a result is beyond ±{:.6g}",
+                                          std::ldexp(limit, -like.precision.fractional));
+    const Wire too_large = Emit(Op::kGreater, {size(), Real(result, limit)});
+    result = Emit(Op::kAfter, {result, Emit(Op::kRequire, {too_large}, {error, 0})});
+    bound = bound.And(Bound::OfSignedBits(bits));
+  }
+  like.wire = result;
+  like.bound = bound;
+  return like;
+}
+
+Clear Shifted(Clear x, int amount) {
+  if (std::abs(amount) >= Bits(x) || x.precision.fractional + amount < 0) {
+    Refuse(InvalidArgument("cannot shift a number with {} fractional bits by {}",
+                           x.precision.fractional, amount));
+  }
+  x.precision.fractional += amount;
+  if (amount < 0) {
+    return {Emit(Op::kSar, {x.wire}, {-amount}), x.dtype, x.precision,
+            x.bound.ShiftedDown(-amount)};
+  }
+  return Checked(x, x.wire << amount, x.bound.Times(Power(amount)),
+                 [&] { return Size(x) * Real(x.wire, std::ldexp(1.0, amount)); });
+}
+
+Clear OnRing(Clear x, DType ring) {
+  if (x.wire.dtype() == ring) return x;
+  if (ring == DType::kRing64)
+    return Checked(x, Cast(x.wire, ring), x.bound, [&] { return Size(x); });
+  x.wire = SignExtend(Cast(x.wire, ring), 64);
+  return x;
+}
+
+// The fixed-point operands, on one ring and with equal fractional bits.
+std::vector<Clear> Aligned(std::span<const Clear> operands) {
+  std::vector<Clear> aligned;
+  std::ranges::copy_if(operands, std::back_inserter(aligned), &Clear::is_fixed);
+  DType ring = DType::kRing64;
+  Precision precision;
+  for (const Clear& x : aligned) {
+    ring = std::max(ring, x.wire.dtype());
+    precision = precision.Covering(x.precision);
+  }
+  for (Clear& x : aligned) {
+    x = Shifted(OnRing(x, ring), precision.fractional - x.precision.fractional);
+    x.precision = precision;
+  }
+  return aligned;
+}
+
+Clear Added(Op op, const Clear& x, const Clear& y) {
+  return Checked(x, Emit(op, {x.wire, y.wire}), x.bound + (op == Op::kSub ? -y.bound : y.bound),
+                 [&] { return Size(x) + Size(y); });
+}
+
+Clear Multiplied(const Node& node, Clear x, const Clear& y) {
+  const Wire product = Emit(node.op, {x.wire, y.wire});
+  const int64_t terms = node.op == Op::kDot ? y.wire.dims()[0] : 1;
+  const int fractional = std::exchange(x.precision.fractional, 2 * x.precision.fractional);
+  x = Checked(x, product, (x.bound * y.bound).Times(terms),
+              [&] { return Emit(node.op, {Size(x), Size(y)}); });
+  return KeepsPrecision(node) ? Shifted(x, -fractional) : x;
+}
+
+Clear Summed(const Node& node, const Clear& x) {
+  const int64_t* axis = node.GetIf<int64_t>("axis");
+  const auto sum = [&](Wire w) {
+    return Emit(Op::kSum, {w}, axis ? Attributes{*axis} : Attributes{});
+  };
+  return Checked(x, sum(x.wire), x.bound.Times(TermCount(node, x.wire.dims())),
+                 [&] { return sum(Size(x)); });
+}
+
+// Toward zero. Rings divide unsigned.
+Wire Quotient(Wire x, Wire y) {
+  const Wire size = Emit(Op::kDiv, {Emit(Op::kAbs, {x}), Emit(Op::kAbs, {y})});
+  return size * Emit(Op::kSign, {x}) * Emit(Op::kSign, {y});
+}
+
+Clear Mean(const Node& node, const Clear& x) {
+  const int64_t count = TermCount(node, x.wire.dims());
+  const int more_bits = KeepsPrecision(node) ? 0 : x.precision.fractional;
+  Clear mean = Shifted(Summed(node, OnRing(x, DType::kRing128)), more_bits);
+  mean.wire = Quotient(mean.wire, x.wire.builder().Scalar(x.wire.host(), DType::kRing128, count));
+  mean.bound = x.bound.Times(Power(more_bits));
+  return OnRing(mean, x.wire.dtype());
+}
+
+// Real functions go through Float64, which is more exact than their contract asks.
+Clear ThroughFloats(const Node& node, const std::vector<Clear>& operands) {
+  const Clear& x = operands[0];
+  std::vector<Wire> reals;
+  for (const Clear& operand : operands) reals.push_back(Decode(operand, kReal));
+  Wire y = x.wire.builder().Emit(node.op, x.wire.host(), reals, node.attributes);
+  if (node.Flag("saturate")) {
+    const int range = x.precision.Range(WorkingRing(x.dtype, x.precision));
+    const double most = std::ldexp(1.0, std::min(range - 1 - x.precision.fractional, 53)) - 1;
+    const bool is_log = node.op == Op::kLog || node.op == Op::kLog2;
+    const Wire undefined = Real(y, is_log ? -most : node.op == Op::kSqrt ? 0 : most);
+    y = Emit(Op::kMux, {Emit(Op::kEqual, {y, y}), y, undefined});
+    y = -Emit(Op::kMaximum, {-Emit(Op::kMaximum, {y, Real(y, -most)}), Real(y, -most)});
+  }
+  return Encode(y, x.dtype, x.precision);
+}
+
+Clear Converted(const Node& node, const Clear& x) {
+  const DType to = node.result.dtype;
+  if (!kFixed.Has(to)) return Clear::Plain(Cast(Decode(x, kFloats.Has(to) ? to : kReal), to));
+  const std::optional<Precision> precision = PrecisionOf(node.result);
+  if (!x.is_fixed()) {
+    if (!precision) Refuse(InvalidArgument("the result must state its precision"));
+    return Encode(kFloats.Has(x.dtype) ? x.wire : Cast(x.wire, kReal), to, *precision);
+  }
+  const Precision wanted = precision.value_or(x.precision);
+  Clear y = Shifted(OnRing(x, DType::kRing128), wanted.fractional - x.precision.fractional);
+  y.dtype = to;
+  y.precision = wanted;
+  return OnRing(y, WorkingRing(to, wanted));
+}
+
+int Attribute32(const Node& node, std::string_view name) {
+  return static_cast<int>(std::clamp<int64_t>(node.Int(name), -1, 1 << 16));
+}
+
+// Operators whose result is one of the operands' elements, or a bit or position.
+Clear Chosen(const Node& node, std::span<const Clear> operands, const std::vector<Clear>& fixed) {
+  std::vector<Clear> rings(operands.begin(), operands.end() - fixed.size());
+  Clear result = fixed[0];
+  for (const Clear& x : fixed) {
+    rings.push_back(Clear::Plain(x.wire));
+    result.bound = result.bound.Or(x.bound);
+  }
+  Node on_rings = node;
+  if (node.op == Op::kArgmax) on_rings.op = Op::kRingFixedpointArgmax;
+  if (kFixed.Has(node.result.dtype)) on_rings.result = Type::Host(result.wire.dtype());
+  result.wire = LowerOnHost(result.wire.builder(), on_rings, result.wire.host(), rings).wire;
+  if (node.op == Op::kArgmax) return Clear::Plain(Cast(result.wire, DType::kUint64));
+  const bool is_test = Definition(node.op).signature.back() != 'T';
+  return is_test ? Clear::Plain(result.wire) : result;
+}
+
+}  // namespace
+
+Clear Encode(Wire real, DType dtype, Precision precision) {
+  CheckPrecision(dtype, precision);
+  const DType ring = WorkingRing(dtype, precision);
+  const int range = precision.Range(ring);
+  return {Emit(Op::kRingFixedpointEncode, {real}, {2, precision.fractional, range}, ring), dtype,
+          precision, Bound::OfSignedBits(range)};
+}
+
+Wire Decode(const Clear& x, DType real) {
+  return Emit(Op::kRingFixedpointDecode, {x.wire}, {2, x.precision.fractional}, real);
+}
+
+Wire Exported(const Clear& x) {
+  if (!x.is_fixed()) return x.wire;
+  const DType ring = x.dtype == DType::kFixed64 ? DType::kRing64 : DType::kRing128;
+  return Emit(Op::kAsFixed, {OnRing(x, ring).wire}, {x.precision.fractional}, x.dtype);
+}
+
+Clear LowerFixedOnHost(const Node& node, std::span<const Clear> operands) {
+  const std::vector<Clear> fixed = Aligned(operands);
+  Clear x = fixed.empty() ? operands[0] : fixed[0];
+  const int f = x.precision.fractional;
+  switch (node.op) {
+    case Op::kCast: return Converted(node, x);
+    case Op::kFixedpointEncode:
+      return Encode(
+          x.wire, node.result.dtype,
+          {Attribute32(node, "integral_precision"), Attribute32(node, "fractional_precision")});
+    case Op::kFixedpointDecode:
+      if (node.Int("fractional_precision") != f) {
+        Refuse(InvalidArgument("the value has {} fractional bits, not {}", f,
+                               node.Int("fractional_precision")));
+      }
+      return Clear::Plain(Decode(x, node.result.dtype));
+    case Op::kAsFixed:
+      Emit(Op::kAsFixed, {x.wire}, node.attributes, node.result.dtype);  // Checks the types.
+      return {x.wire,
+              node.result.dtype,
+              {0, Attribute32(node, "fractional_precision")},
+              Bound::OfSignedBits(Bits(x))};
+    default: break;
+  }
+  if (fixed.empty()) Refuse(InvalidArgument("the result cannot be fixed point"));
+  switch (node.op) {
+    case Op::kAdd:
+    case Op::kSub: return Added(node.op, x, fixed[1]);
+    case Op::kAddN:
+      for (size_t i = 1; i < fixed.size(); ++i) x = Added(Op::kAdd, x, fixed[i]);
+      return x;
+    case Op::kNeg:
+    case Op::kAbs:
+      return Checked(x, Emit(node.op, {x.wire}), x.bound.Or(-x.bound), [&] { return Size(x); });
+    case Op::kMul:
+    case Op::kDot: return Multiplied(node, x, fixed[1]);
+    case Op::kSum: return Summed(node, x);
+    case Op::kMean: return Mean(node, x);
+    case Op::kTruncPr: return Shifted(x, -BitPosition(node, "amount", x.wire.dtype()));
+    case Op::kSign:
+      return {Emit(Op::kSign, {x.wire}) << f, x.dtype, x.precision, Bound::Within(Power(f))};
+    case Op::kFloor: return Shifted(Shifted(x, -f), f);
+    case Op::kDiv: {
+      if (node.Flag("saturate")) return ThroughFloats(node, fixed);
+      const Clear scaled = Shifted(x, f);
+      return Checked(x, Quotient(scaled.wire, fixed[1].wire), scaled.bound.Or(-scaled.bound),
+                     [&] { return Size(scaled); });
+    }
+    default:
+      if (IsRealFunction(node.op)) return ThroughFloats(node, fixed);
+      return Chosen(node, operands, fixed);
+  }
+}
+
+}  // namespace moose

@@ -1,0 +1,183 @@
+// Operations on a replicated or additive placement.
+#include "compiler/lowering/values.h"
+#include "protocols/comparison.h"
+#include "protocols/guard.h"
+#include "protocols/order.h"
+
+namespace moose {
+namespace {
+
+constexpr Bound kZeroOrOne{0, 1};
+
+// A number that is not fixed point, in the same trio as `beside`.
+Number Integer(const Number& beside, Shared shares, Bound bound) {
+  Number x = beside.With(std::move(shares), bound);
+  x.fixed.reset();
+  return x;
+}
+
+DType RingOf(DType dtype) {
+  if (dtype == DType::kRing128 || dtype == DType::kFixed128) return DType::kRing128;
+  if (dtype == DType::kRing64 || dtype == DType::kFixed64 || dtype == DType::kUint64) {
+    return DType::kRing64;
+  }
+  Refuse(InvalidArgument("the result cannot be {} here", Name(dtype)));
+}
+
+// Tests give bits, unless the program declares a ring.
+Number AsDeclared(const Node& node, const Number& beside, const Shared& bits) {
+  const DType dtype = node.result.dtype;
+  return Integer(beside, kRings.Has(dtype) ? ToInteger(bits, dtype) : bits, kZeroOrOne);
+}
+
+// Puts the fixed-point operands on one ring, which for a product is the one that can hold it, and
+// gives them equal fractional bits.
+void Align(const Node& node, std::vector<Number>& operands) {
+  DType ring = DType::kRing64;
+  Precision precision;
+  for (const Number& x : operands) {
+    if (!x.fixed) continue;
+    ring = std::max(ring, x.ring());
+    precision = precision.Covering(*x.fixed);
+  }
+  if (node.op == Op::kMul || node.op == Op::kDot || node.op == Op::kDiv ||
+      IsRealFunction(node.op)) {
+    ring = std::max(ring, WorkingRing(DType::kFixed64, precision));
+  }
+  for (Number& x : operands) {
+    if (!x.fixed) continue;
+    if (x.ring() != ring || x.fractional() != precision.fractional) {
+      x = Shift(ToRing(x, ring), precision.fractional - x.fractional());
+    }
+    x.fixed = precision;
+  }
+}
+
+Number Converted(const Node& node, Number x) {
+  const DType to = node.result.dtype;
+  if (to == DType::kBit) {
+    return x.ring() == DType::kBit ? x : Integer(x, Not(IsZero(x)), kZeroOrOne);
+  }
+  const std::optional<Precision> precision = PrecisionOf(node.result);
+  const DType ring = precision ? WorkingRing(to, *precision) : RingOf(to);
+  if (x.ring() == DType::kBit) x = Integer(x, ToInteger(x.shares, ring), kZeroOrOne);
+  if (!kFixed.Has(to)) {
+    if (x.fixed || ring > x.ring()) {
+      Refuse(
+          InvalidArgument("on shares, a value can be cast to bits or fixed point, or from a "
+                          "ring to Ring64, but not to {}",
+                          Name(to)));
+    }
+    return ToRing(x, ring);
+  }
+  if (!x.fixed && !precision) Refuse(InvalidArgument("the result must state its precision"));
+  const Precision wanted = precision ? *precision : *x.fixed;
+  if (!x.fixed) x.fixed = Precision{};
+  x = ToRing(Shift(ToRing(x, std::max(ring, x.ring())), wanted.fractional - x.fractional()), ring);
+  x.fixed = wanted;
+  return x;
+}
+
+Number Argmax(const Node& node, const Number& x) {
+  const Dims& dims = x.shares.dims;
+  const int axis = OrRefuse(ResolveAxis(node.Int("axis"), dims));
+  const int64_t length = node.Int("upmost_index");
+  if (length < 1 || length > dims[axis]) {
+    Refuse(InvalidArgument("upmost_index is {}, but must be from 1 to {}, the extent of axis {}",
+                           length, dims[axis], axis));
+  }
+  const Shared position =
+      LargestAlong(View(x, Layout::Range(dims, axis, 0, length)), axis).position;
+  return Integer(x, View(position, OrRefuse(Layout::Index(position.dims, axis, 0))),
+                 Bound::Of(length - 1));
+}
+
+Number ShiftRows(const Node& node, const Number& bits) {
+  Dims zeros = bits.shares.dims;
+  const int64_t rows = ShiftedRows(node, zeros);
+  const Number kept = View(bits, Layout::Range(zeros, 0, 0, zeros[0] - rows));
+  zeros[0] = rows;
+  return Concat({{bits.With(Shared::Zero(*bits.shares.trio, DType::kBit, zeros), {}), kept}}, 0);
+}
+
+Number LowerBitwise(const Node& node, const std::vector<Number>& operands) {
+  const Number& x = operands[0];
+  const bool is_array = x.ring() == DType::kBit;
+  const auto position = [&](std::string_view name) { return BitPosition(node, name, x.ring()); };
+  const auto declared = [&](const Shared& bits) { return AsDeclared(node, x, bits); };
+  switch (node.op) {
+    case Op::kOr: return declared(Not(Product(Not(x.shares), Not(operands[1].shares))));
+    case Op::kEqualZero: return declared(is_array ? NoneSet(x.shares) : IsZero(x));
+    case Op::kMsb:
+      return declared(is_array ? View(x.shares, OrRefuse(Layout::Index(x.shares.dims, 0, -1)))
+                               : IsNegative(x));
+    case Op::kBitExtract: return declared(IsNegative(x.shares, position("bit_idx") + 1));
+    case Op::kBitDecompose: return declared(Decompose(x.shares, x.bits()));
+    case Op::kBitCompose:
+      return Integer(x, Compose(x.shares, RingOf(node.result.dtype)), Bound::Within(~uint128{0}));
+    case Op::kRingInject:
+      return Shift(declared(x.shares), BitPosition(node, "bit_idx", RingOf(node.result.dtype)));
+    case Op::kShl: return Shift(x, position("amount"));
+    case Op::kShlDim: return ShiftRows(node, x);
+    default: Refuse(InvalidArgument("{} does not exist on shares", Name(node.op)));
+  }
+}
+
+}  // namespace
+
+Number LowerOnShares(const Node& node, std::vector<Number> operands, const Dims& shape,
+                     ConstantFolder& constants) {
+  (void)constants;
+  Align(node, operands);
+  Number x = operands[0];
+  if (IsArrangement(node.op)) return View(x, OrRefuse(LayoutOf(node, x.shares.dims, shape)));
+  const int drop = KeepsPrecision(node) ? x.fractional() : 0;
+  const int64_t* axis = node.GetIf<int64_t>("axis");
+  switch (node.op) {
+    case Op::kIdentity:
+    case Op::kShare:
+    case Op::kRepToAdt:
+    case Op::kAdtToRep: return x;
+    case Op::kCast: return Converted(node, x);
+    case Op::kConcat: return Concat(operands, OrRefuse(ResolveAxis(*axis, x.shares.dims)));
+
+    case Op::kAdd:
+    case Op::kXor:
+    case Op::kAddN:
+      for (size_t i = 1; i < operands.size(); ++i) x = Add(x, operands[i]);
+      return x;
+    case Op::kSub: return Subtract(x, operands[1]);
+    case Op::kNeg: return x.ring() == DType::kBit ? x.With(Not(x.shares), {}) : Negate(x);
+    case Op::kAnd:
+    case Op::kMul: return Multiply(x, operands[1], drop);
+    case Op::kDot: return Dot(x, operands[1], drop);
+    case Op::kSum: return Sum(x, axis);
+    case Op::kRingFixedpointMean: {
+      const uint128 factor = MeanFactor(node, TermCount(node, x.shares.dims));
+      const Number sum = Sum(x, axis);
+      return sum.With(sum.shares * factor, sum.bound.Times(factor));
+    }
+    case Op::kTruncPr: {
+      const int amount = BitPosition(node, "amount", x.ring());
+      if (x.fixed && amount > x.fractional()) {
+        Refuse(InvalidArgument("cannot take {} of {} fractional bits", amount, x.fractional()));
+      }
+      return Shift(x, -amount);
+    }
+
+    case Op::kLess: return AsDeclared(node, x, Less(x, operands[1]));
+    case Op::kGreater: return AsDeclared(node, x, Less(operands[1], x));
+    case Op::kEqual: return AsDeclared(node, x, Equal(x, operands[1]));
+    case Op::kMux: return Mux(Selector(x), operands[1], operands[2]);
+    case Op::kRelu: return Relu(x);
+    case Op::kAbs: return Abs(x);
+    case Op::kSign: return Sign(x);
+    case Op::kFloor: return Floor(x);
+    case Op::kMaximum: return Maximum(operands);
+    case Op::kArgmax:
+    case Op::kRingFixedpointArgmax: return Argmax(node, x);
+    default: return LowerBitwise(node, operands);
+  }
+}
+
+}  // namespace moose

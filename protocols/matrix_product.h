@@ -1,0 +1,17 @@
+#pragma once
+
+#include "protocols/shared.h"
+
+namespace moose {
+
+struct MatrixProduct {
+  Shared value;  // Additive.
+  bool doubled;  // Whether it is twice the product.
+};
+
+// x·y for vectors and matrices. With `may_double`, each party computes one local product whatever
+// the operands; a truncation that follows takes the factor 2 away.
+// Cost: no round, and k bits dealt for each output. Privacy: the Deal is the only message.
+MatrixProduct Dot(const Shared& x, const Shared& y, bool may_double);
+
+}  // namespace moose

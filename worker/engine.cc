@@ -1,0 +1,235 @@
+#include "worker/engine.h"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <chrono>
+#include <set>
+
+#include "compiler/lowering.h"
+#include "ir/quoting.h"
+#include "worker/executor.h"
+#include "worker/handshake.h"
+#include "worker/inputs.h"
+
+namespace moose {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Each stage's plan has Plan::kKeys message keys, and the engine's own messages follow them all.
+constexpr uint64_t kHandshakeKeys = uint64_t{1} << 60;
+constexpr uint64_t kCountKeys = uint64_t{2} << 60;
+constexpr uint64_t kDoneKey = uint64_t{3} << 60;
+constexpr int kMostStages = 256;
+
+double SecondsSince(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+int64_t PeakMemoryBytes() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return int64_t{usage.ru_maxrss} * 1024;
+}
+
+// In the order of the program's roles, so that a RoleId is also a peer's number.
+StatusOr<std::vector<Member>> OrderMembers(const Job& job) {
+  std::vector<Member> members;
+  for (const std::string& role : job.program->graph.roles) {
+    if (std::ranges::count(job.members, role, &Member::role) != 1) {
+      return InvalidArgument("the session must name exactly one party for role {}",
+                             SpellRole(role));
+    }
+    members.push_back(*std::ranges::find(job.members, role, &Member::role));
+  }
+  return members;
+}
+
+// One party that played two of the three roles would hold every share.
+Status CheckThreeParties(const Graph& graph, const std::vector<Member>& members) {
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].placement.kind != Placement::Kind::kReplicated) continue;
+    const auto& roles = graph[id].placement.roles;
+    for (int i = 0; i < 3; ++i) {
+      const Member &one = members[roles[i]], &next = members[roles[(i + 1) % 3]];
+      if (one.identity != next.identity) continue;
+      return InvalidArgument("{}: {} plays both {} and {}, and so would learn every secret",
+                             graph.Describe(id), Excerpt(one.identity), SpellRole(one.role),
+                             SpellRole(next.role));
+    }
+  }
+  return OkStatus();
+}
+
+// One role's part in one session: a run, and a careful run if the first one trips the guard.
+class Party {
+ public:
+  Party(const Job& job, std::vector<Member> members, RoleId self, Network& network,
+        PlanCache& plans, Storage& storage, std::stop_token stop)
+      : job_(job),
+        graph_(job.program->graph),
+        members_(std::move(members)),
+        self_(self),
+        network_(network),
+        plans_(plans),
+        storage_(storage),
+        stop_(std::move(stop)) {}
+
+  StatusOr<PartyResult> Run() {
+    ASSIGN_OR_RETURN(std::unique_ptr<Rendezvous> rendezvous, Join(""));
+    Status status = RunOrAbort(*rendezvous, job_.options.guard);
+    if (!status.ok() && job_.options.guard == Guard::kFast) {
+      ASSIGN_OR_RETURN(rendezvous, Join("/careful"));
+      if (status.code() == kGuardTripped) {
+        result_.stats.reran_carefully = true;
+        status = RunOrAbort(*rendezvous, Guard::kCareful);
+      } else {  // A peer may have heard of a tripped guard first, and be waiting here.
+        rendezvous->Abort(Status(status.code(), status.message()));
+      }
+    }
+    if (status.code() == kGuardTripped) {
+      return InvalidArgument(
+          "{}. The program was lowered with fast checks, and cannot run "
+          "carefully: submit its source, or compile it with --guard careful",
+          Message(status));
+    }
+    RETURN_IF_ERROR(status);
+    result_.stats.seconds = SecondsSince(start_);
+    result_.stats.peak_memory_bytes = PeakMemoryBytes();
+    return std::move(result_);
+  }
+
+ private:
+  StatusOr<std::unique_ptr<Rendezvous>> Join(std::string_view suffix) {
+    auto joined =
+        network_.Join(job_.session_id + std::string(suffix), members_, self_, job_.deadline);
+    if (!joined.ok()) return At(SpellRole(job_.role), joined.status());
+    return joined;
+  }
+
+  Status RunOrAbort(Rendezvous& rendezvous, Guard guard) {
+    const std::stop_callback cancel(stop_, [&] {
+      rendezvous.Abort(
+          Error(StatusCode::kCancelled, "{}: the session was cancelled", SpellRole(job_.role)));
+    });
+    Status status;
+    try {
+      status = RunOnce(rendezvous, {guard});
+    } catch (const std::bad_alloc&) {
+      status = Error(StatusCode::kResourceExhausted, "there is not enough memory for this session");
+    }
+    if (status.ok()) return status;
+    if (const Status aborted = rendezvous.status(); !aborted.ok()) return aborted;
+    status = At(SpellRole(job_.role), status);
+    rendezvous.Abort(Status(status.code(), status.message()));
+    return status;
+  }
+
+  // A Select's count is announced, and the program is then lowered further. Each stage repeats the
+  // messages of the one before, bit for bit, so no pad ever hides two values.
+  Status RunOnce(Rendezvous& rendezvous, const CompileOptions& options) {
+    if (!inputs_) {
+      RETURN_IF_ERROR(CheckThreeParties(graph_, members_));
+      ASSIGN_OR_RETURN(inputs_, ReadInputs(job_, self_, storage_));
+      start_ = Clock::now();
+    }
+    ASSIGN_OR_RETURN(const Cpu cpu, ChosenCpu());
+    Handshake handshake(job_, members_, self_, options.guard, rendezvous, kHandshakeKeys);
+    ASSIGN_OR_RETURN(Shapes shapes,
+                     handshake.Greet(inputs_->shapes, plans_.Latest(*job_.program, options)));
+    RunKeys keys;
+    for (int stage = 0; stage < kMostStages; ++stage) {
+      const Clock::time_point compiling = Clock::now();
+      ASSIGN_OR_RETURN(const auto plan, plans_.Get(*job_.program, shapes, options, self_));
+      result_.stats.compile_seconds += SecondsSince(compiling);
+      RETURN_IF_ERROR(CheckSaves(*plan));
+      RETURN_IF_ERROR(handshake.Confirm({Digest(shapes), plan->digest}));
+      if (stage == 0) keys = handshake.DeriveKeys(plan->digest, cpu);
+
+      ASSIGN_OR_RETURN(Execution done, Execute(*plan, graph_, inputs_->values, keys, rendezvous,
+                                               stage * Plan::kKeys));
+      result_.stats.bytes_sent += done.bytes_sent;
+      result_.stats.rounds += plan->rounds;
+      if (!plan->select) {
+        result_.stats.bytes_sent += handshake.bytes_sent();
+        result_.outputs = std::move(done.outputs);
+        return Commit(rendezvous, done.saves);
+      }
+      const Node& select = graph_[*plan->select];
+      ASSIGN_OR_RETURN(const int64_t count, AnnounceCount(rendezvous, select.host(), done, stage));
+      shapes[CountKey(graph_[select.operands[0]])] = {count};
+    }
+    return InvalidArgument("the program selects by more than {} masks", kMostStages - 1);
+  }
+
+  Status CheckSaves(const Plan& plan) {
+    for (const Plan::Save& save : plan.saves) {
+      const Status status = storage_.CheckSave(FileString(job_, save.origin, 0), save.type);
+      if (!status.ok()) return At(graph_.Describe(save.origin), status);
+    }
+    return OkStatus();
+  }
+
+  StatusOr<int64_t> AnnounceCount(Rendezvous& rendezvous, RoleId owner, const Execution& done,
+                                  int stage) {
+    Buffer count;
+    if (owner == self_) {
+      count = done.outputs.at(std::string(kCountTag)).buffer();
+      for (RoleId peer = 0; peer < members_.size(); ++peer) {
+        if (peer != self_) rendezvous.Send(peer, kCountKeys + stage, count);
+      }
+      rendezvous.Flush();
+    } else {
+      ASSIGN_OR_RETURN(count, rendezvous.Receive(owner, kCountKeys + stage));
+    }
+    ASSIGN_OR_RETURN(const Tensor tensor, Tensor::Create({DType::kInt64, Dims()}, count));
+    RETURN_IF_ERROR(CheckDims(tensor.AsShape()));
+    return tensor.elements<int64_t>()[0];
+  }
+
+  // Files change only once every party has finished, so a failed run leaves them as they were.
+  Status Commit(Rendezvous& rendezvous, const std::vector<PendingSave>& saves) {
+    std::set<RoleId> savers;
+    for (const auto& [id, strings] : job_.program->file_strings) {
+      if (graph_[id].op == Op::kSave && graph_[id].host() != self_)
+        savers.insert(graph_[id].host());
+    }
+    for (const RoleId saver : savers) rendezvous.Send(saver, kDoneKey, {});
+    rendezvous.Flush();
+    for (RoleId peer = 0; peer < members_.size() && !saves.empty(); ++peer) {
+      if (peer != self_) RETURN_IF_ERROR(rendezvous.Receive(peer, kDoneKey).status());
+    }
+    for (const PendingSave& save : saves) {
+      const Status status = storage_.Save(save.key, save.value);
+      if (!status.ok()) return At(graph_.Describe(save.origin), status);
+    }
+    return OkStatus();
+  }
+
+  const Job& job_;
+  const Graph& graph_;
+  const std::vector<Member> members_;
+  const RoleId self_;
+  Network& network_;
+  PlanCache& plans_;
+  Storage& storage_;
+  const std::stop_token stop_;
+  std::optional<Inputs> inputs_;
+  Clock::time_point start_;
+  PartyResult result_;
+};
+
+}  // namespace
+
+Engine::Engine(Network& network) : network_(network), plans_(std::make_unique<PlanCache>()) {}
+Engine::~Engine() = default;
+
+StatusOr<PartyResult> Engine::Run(const Job& job, Storage& storage, std::stop_token stop) {
+  const RoleId self = job.program->graph.FindRole(job.role);
+  if (self < 0) return InvalidArgument("the program has no role {}", SpellRole(job.role));
+  ASSIGN_OR_RETURN(std::vector<Member> members, OrderMembers(job));
+  return Party(job, std::move(members), self, network_, *plans_, storage, std::move(stop)).Run();
+}
+
+}  // namespace moose

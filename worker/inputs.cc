@@ -1,0 +1,54 @@
+#include "worker/inputs.h"
+
+#include "compiler/lowering.h"
+#include "ir/quoting.h"
+
+namespace moose {
+namespace {
+
+Status Add(Inputs& inputs, const std::string& key, const Tensor& value, DType dtype) {
+  if (value.dtype() != dtype) {
+    return InvalidArgument("{} is {}, but the program takes {}", Excerpt(key), Name(value.dtype()),
+                           Name(dtype));
+  }
+  const Dims shape = dtype == DType::kShape ? value.AsShape() : value.dims();
+  RETURN_IF_ERROR(CheckDims(shape));
+  if (!inputs.values.emplace(key, value).second) {
+    return InvalidArgument("two inputs are named {}", Excerpt(key));
+  }
+  inputs.shapes[key] = shape;
+  return OkStatus();
+}
+
+}  // namespace
+
+std::string_view FileString(const Job& job, NodeId operation, int index) {
+  const Node& source = job.program->graph[job.program->file_strings.at(operation)[index]];
+  if (source.op == Op::kConstant) return source.Get<Literal>("value").value.AsString();
+  return job.arguments.at(source.Get<std::string>("arg_name")).AsString();
+}
+
+StatusOr<Inputs> ReadInputs(const Job& job, RoleId role, Storage& storage) {
+  const Graph& graph = job.program->graph;
+  Inputs inputs;
+  for (const Parameter& parameter : job.program->parameters) {
+    if (parameter.role != role) continue;
+    const auto found = job.arguments.find(parameter.name);
+    if (found == job.arguments.end()) {
+      return InvalidArgument("argument {} is missing", Excerpt(parameter.name));
+    }
+    RETURN_IF_ERROR(Add(inputs, parameter.name, found->second, parameter.dtype));
+  }
+  for (const auto& [id, strings] : job.program->file_strings) {
+    const Node& node = graph[id];
+    if (node.op != Op::kLoad || node.host() != role) continue;
+    const StatusOr<Tensor> value =
+        storage.Load(FileString(job, id, 0), FileString(job, id, 1), FedDType(node));
+    const Status added =
+        value.ok() ? Add(inputs, ShapeKey(node), *value, FedDType(node)) : value.status();
+    if (!added.ok()) return At(graph.Describe(id), added);
+  }
+  return inputs;
+}
+
+}  // namespace moose
