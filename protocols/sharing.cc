@@ -66,7 +66,9 @@ Wire Reveal(const Shared& x, RoleId to, int signed_bits, Wire permit) {
   if (x.is_public()) {
     sum = receiver >= 0 ? x.known[receiver] : send(x.dealers_copy);
   } else if (masked && !x.unopened && receiver >= 0) {
-    sum = x.known[receiver] + x.mask.parts[receiver] + send(x.mask.DealersPart(1 - receiver));
+    const int other = 1 - receiver;
+    const Wire lacking = x.ring == DType::kBit ? x.mask.parts[other] : x.mask.DealersPart(other);
+    sum = x.known[receiver] + x.mask.parts[receiver] + send(lacking);
   } else if (masked && !x.unopened && to == trio.dealer()) {
     sum = send(x.known[0]) + x.mask.sum;
   } else {

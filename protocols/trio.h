@@ -41,7 +41,7 @@ inline Pair Low(const Pair& x, int width) { return {Low(x[0], width), Low(x[1], 
 struct Mask {
   Pair parts;
   Wire sum;         // At the dealer.
-  Wire first_part;  // The dealer's copy of parts[0].
+  Wire first_part;  // The dealer's copy of parts[0]. Bit circuits do not keep it.
 
   // The dealer's copy of one part.
   Wire DealersPart(int evaluator) const {

@@ -360,7 +360,9 @@ void Lowerer::Lower(NodeId id) {
   }
   values_[id] = parties ? LowerSecret(id, *parties) : LowerInClear(node, hosts);
   const DType declared = Stored(node.result.dtype);
-  if (declared != DType::kUnknown && declared != values_[id].dtype) {
+  // Moose's Python front end declares an Argmax with its operand's dtype.
+  const bool is_position = node.result.family == Family::kLogical && values_[id].dtype == DType::kUint64;
+  if (declared != DType::kUnknown && declared != values_[id].dtype && !is_position) {
     Refuse(InvalidArgument("the result is {}, but is declared as {}", Name(values_[id].dtype),
                            ToString(node.result)));
   }

@@ -149,6 +149,7 @@ Clear LowerOnHost(Builder& builder, const Node& node, RoleId host,
       return filled;
     }
     case Op::kIdentity:
+    case Op::kShare:  // Of a shape, which is public.
     case Op::kReveal:
     case Op::kMirror:
     case Op::kDemirror:
