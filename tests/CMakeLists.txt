@@ -11,11 +11,21 @@ function(moose_test folder)
   endif()
 endfunction()
 
+file(GLOB support CONFIGURE_DEPENDS support/*.cc)
+add_library(moose_test_support STATIC ${support})
+moose_configure(moose_test_support moose_choreographer)
+
 moose_test(ir moose_ir)
 
 moose_test(kernels moose_kernels)
 
 moose_test(compiler moose_compiler)
+
+moose_test(protocols moose_test_support)
+
+moose_test(reals moose_test_support)
+
+moose_test(language moose_test_support)
 
 moose_test(networking moose_networking)
 
