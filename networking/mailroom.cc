@@ -1,6 +1,6 @@
 #include "networking/mailroom.h"
 
-#include <absl/hash/hash.h>
+#include <absl/container/flat_hash_set.h>
 #include <absl/time/clock.h>
 
 #include <algorithm>
@@ -9,8 +9,6 @@
 namespace moose {
 namespace {
 
-constexpr size_t kRememberedRuns = 400'000;
-
 // Counts the bookkeeping too, so that a flood of empty letters meets the limits as well.
 size_t Weight(const Buffer& payload) { return payload.size() + 256; }
 size_t Weight(const Letter& letter) {
@@ -18,7 +16,9 @@ size_t Weight(const Letter& letter) {
          letter.to_role.size() + letter.abort.message().size();
 }
 
-size_t HashOf(std::string_view run_id, std::string_view role) { return absl::HashOf(run_id, role); }
+Status ShutDown(std::string_view role) {
+  return Error(StatusCode::kUnavailable, "party '{}': its worker has shut down", role);
+}
 
 Status RolesDiffer(std::string_view role) {
   return Error(StatusCode::kFailedPrecondition,
@@ -74,9 +74,9 @@ class Mailroom::Seat final : public Rendezvous {
       std::vector<Letter> letters = std::exchange(peer.outbox, {});
       if (letters.empty() || aborted_) continue;
       if (peer.local) {
-        for (Letter& letter : letters) room_.Deliver(Address::Of(self_), std::move(letter));
+        for (Letter& letter : letters) room_.Deliver(Address::Of(self_, self_), std::move(letter));
       } else {
-        room_.courier_.Post(Address::Of(peer.member), std::move(letters));
+        room_.courier_.Post(Address::Of(peer.member, self_), std::move(letters));
       }
     }
   }
@@ -96,7 +96,7 @@ class Mailroom::Seat final : public Rendezvous {
       awaited_ = {&peer, key};
       lock.unlock();
       if (departed) {
-        Abort(Error(StatusCode::kUnavailable, "party '{}': its worker has shut down", role));
+        Abort(ShutDown(role));
       } else if (!signal_->Wait(deadline_)) {
         Abort(Error(StatusCode::kDeadlineExceeded,
                     "the session timed out while party '{}' waited for party '{}'", self_.role,
@@ -114,6 +114,7 @@ class Mailroom::Seat final : public Rendezvous {
 
   // The rest needs the mailroom's lock.
 
+  absl::Time joined() const { return joined_; }
   const std::string& role() const { return self_.role; }
 
   void Accept(const Address& sender, Letter letter, Notices& notices) {
@@ -158,7 +159,7 @@ class Mailroom::Seat final : public Rendezvous {
 
   void PeerLost(const Address& address, const Status& reason, Notices& notices) {
     for (Peer& peer : peers_) {
-      if (peer.local || Address::Of(peer.member) != address) continue;
+      if (peer.local || Address::Of(peer.member, self_) != address) continue;
       if (reason.ok()) {
         peer.departed = true;
         signal_->Notify();
@@ -167,6 +168,8 @@ class Mailroom::Seat final : public Rendezvous {
       }
     }
   }
+
+  void Leave(Notices& notices) { Fail(ShutDown(role()), notices); }
 
  private:
   struct Peer {
@@ -194,7 +197,7 @@ class Mailroom::Seat final : public Rendezvous {
     for (Peer& peer : peers_) {
       peer.inbox.clear();
       if (peer.member.role == role()) continue;
-      notices.push_back({Address::Of(peer.local ? self_ : peer.member),
+      notices.push_back({Address::Of(peer.local ? self_ : peer.member, self_),
                          {run_id_, role(), peer.member.role, 0, {}, shared},
                          peer.local});
     }
@@ -203,6 +206,7 @@ class Mailroom::Seat final : public Rendezvous {
   Mailroom& room_;
   const std::string run_id_;
   const Member self_;
+  const absl::Time joined_ = absl::Now();
   const absl::Time deadline_;
   const std::unique_ptr<Signal> signal_;
   std::vector<Peer> peers_;
@@ -222,24 +226,20 @@ StatusOr<std::unique_ptr<Rendezvous>> Mailroom::Join(std::string_view run_id,
                  me.role, me.identity);
   }
   auto seat = std::make_unique<Seat>(*this, run_id, members, self, deadline);
-  bool repeated = false;
+  Status fresh;
   Locked([&](Notices& notices) {
-    repeated = WasJoined(run_id, me.role);
-    if (repeated) return;
-    RememberJoined(run_id, me.role);
+    fresh = joined_.Add(run_id, me.role);
+    if (!fresh.ok()) return;
     Run& run = runs_[std::string(run_id)];
     run.seats.push_back(seat.get());
     const absl::Time early_since = run.early_since;
     for (EarlyLetter& early : TakeEarly(run)) Sort(early.sender, std::move(early.letter), notices);
     run.early_since = early_since;
+    if (leaving_) seat->Leave(notices);
   });
-  if (repeated) {
-    return Error(StatusCode::kAlreadyExists,
-                 "party '{}' has already taken part in session '{}'; choose a new session id",
-                 me.role, run_id);
-  }
+  RETURN_IF_ERROR(fresh);
   for (const Member& member : members) {
-    if (!courier_.IsLocal(member)) courier_.Connect(me, member);
+    if (!courier_.IsLocal(member)) courier_.Connect(Address::Of(member, me));
   }
   return seat;
 }
@@ -248,10 +248,12 @@ void Mailroom::Deliver(const Address& sender, Letter letter) {
   Locked([&](Notices& notices) { Sort(sender, std::move(letter), notices); });
 }
 
-void Mailroom::PeerLost(const Address& peer, const Status& reason) {
+void Mailroom::PeerLost(const Address& peer, const Status& reason, absl::Time joined_by) {
   Locked([&](Notices& notices) {
     for (auto& [id, run] : runs_) {
-      for (Seat* seat : run.seats) seat->PeerLost(peer, reason, notices);
+      for (Seat* seat : run.seats) {
+        if (seat->joined() <= joined_by) seat->PeerLost(peer, reason, notices);
+      }
       if (reason.ok()) continue;
       for (auto& [sender, letter] : run.early) {
         if (sender != peer || !letter.abort.ok()) continue;
@@ -261,6 +263,15 @@ void Mailroom::PeerLost(const Address& peer, const Status& reason) {
         letter.abort = At(fmt::format("party '{}'", letter.from_role), reason);
         held += Weight(letter);
       }
+    }
+  });
+}
+
+void Mailroom::Leave() {
+  Locked([&](Notices& notices) {
+    leaving_ = true;
+    for (auto& [id, run] : runs_) {
+      for (Seat* seat : run.seats) seat->Leave(notices);
     }
   });
 }
@@ -295,7 +306,7 @@ void Mailroom::Sort(const Address& sender, Letter letter, Notices& notices) {
       }
     }
   }
-  if (!WasJoined(letter.run_id, letter.to_role)) KeepEarly(sender, std::move(letter), notices);
+  if (!joined_.Has(letter.run_id, letter.to_role)) KeepEarly(sender, std::move(letter), notices);
 }
 
 void Mailroom::KeepEarly(const Address& sender, Letter letter, Notices& notices) {
@@ -324,16 +335,6 @@ void Mailroom::Refuse(const Address& sender, const Letter& letter, Status reason
   if (!letter.abort.ok()) return;  // Two parties would refuse each other's refusals without end.
   notices.push_back(
       {sender, {letter.run_id, letter.to_role, letter.from_role, 0, {}, std::move(reason)}});
-}
-
-bool Mailroom::WasJoined(std::string_view run_id, std::string_view role) const {
-  const size_t hash = HashOf(run_id, role);
-  return joined_.contains(hash) || joined_earlier_.contains(hash);
-}
-
-void Mailroom::RememberJoined(std::string_view run_id, std::string_view role) {
-  if (joined_.size() == kRememberedRuns) joined_earlier_ = std::exchange(joined_, {});
-  joined_.insert(HashOf(run_id, role));
 }
 
 }  // namespace moose

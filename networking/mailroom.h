@@ -2,7 +2,6 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
 
 #include <memory>
 #include <mutex>
@@ -10,6 +9,7 @@
 #include <vector>
 
 #include "networking/limits.h"
+#include "networking/recent_sessions.h"
 #include "networking/rendezvous.h"
 #include "networking/signal.h"
 
@@ -25,12 +25,16 @@ struct Letter {
   Status abort;
 };
 
-// A process. The identity is verified; the endpoint only tells apart processes that share it.
+// The way to a peer. The identity is verified. The endpoints of both ends are as a session states
+// them, and keep one session's addresses from redirecting another's letters.
 struct Address {
   std::string identity;
   std::string endpoint;
+  std::string own_endpoint;
 
-  static Address Of(const Member& member) { return {member.identity, member.endpoint}; }
+  static Address Of(const Member& peer, const Member& self) {
+    return {peer.identity, peer.endpoint, self.endpoint};
+  }
   auto operator<=>(const Address&) const = default;
 };
 
@@ -43,7 +47,7 @@ class Courier {
   virtual std::unique_ptr<Signal> NewSignal() = 0;
 
   // Starts to reach the peer. A failure comes back through Mailroom::PeerLost.
-  virtual void Connect(const Member& /*self*/, const Member& /*peer*/) {}
+  virtual void Connect(const Address& /*peer*/) {}
 
   // For a peer that is connected or being reached; to any other, the letters are dropped.
   virtual void Post(const Address& /*to*/, std::vector<Letter> /*letters*/) {}
@@ -60,9 +64,13 @@ class Mailroom {
 
   void Deliver(const Address& sender, Letter letter);
 
-  // Ends the peer's runs. After an orderly departure, with an OK `reason`, all that it sent has
-  // arrived, so a run fails only if it asks for more.
-  void PeerLost(const Address& peer, const Status& reason);
+  // Ends the peer's runs that were joined by `joined_by`. After an orderly departure, with an OK
+  // `reason`, all that it sent has arrived, so a run fails only if it asks for more.
+  void PeerLost(const Address& peer, const Status& reason,
+                absl::Time joined_by = absl::InfiniteFuture());
+
+  // Aborts every run, those joined later too.
+  void Leave();
 
   // Drops the letters of runs that nobody joined in time, and tells their senders.
   void Expire(absl::Time now);
@@ -95,16 +103,14 @@ class Mailroom {
   void KeepEarly(const Address& sender, Letter letter, Notices& notices);
   std::vector<EarlyLetter> TakeEarly(Run& run);
   static void Refuse(const Address& sender, const Letter& letter, Status reason, Notices& notices);
-  bool WasJoined(std::string_view run_id, std::string_view role) const;
-  void RememberJoined(std::string_view run_id, std::string_view role);
 
   Courier& courier_;
   const NetworkLimits limits_;
   std::mutex mutex_;
   absl::flat_hash_map<std::string, Run> runs_;
   absl::flat_hash_map<std::string, size_t> early_bytes_;  // By identity.
-  // Hashes of run and role, in two generations so that the oldest can be forgotten.
-  absl::flat_hash_set<size_t> joined_, joined_earlier_;
+  RecentSessions joined_;
+  bool leaving_ = false;
 };
 
 }  // namespace moose

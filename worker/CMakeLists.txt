@@ -5,3 +5,6 @@ find_library(CSV_LIBRARY csv REQUIRED)
 moose_library(worker moose_compiler moose_networking)
 target_link_libraries(moose_worker PRIVATE
   moose_proto ${CSV_LIBRARY} nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+
+find_package(CLI11 2 REQUIRED)
+moose_program(moose-worker main.cc moose_worker CLI11::CLI11)

@@ -1,0 +1,248 @@
+#include "networking/event_loop.h"
+
+#include <absl/time/clock.h>
+#include <grpcpp/alarm.h>
+#include <grpcpp/completion_queue.h>
+
+#include <chrono>
+
+namespace moose {
+namespace {
+
+using Callback = std::function<void(bool)>;
+
+constexpr auto kStandbyDelay = std::chrono::milliseconds(1);
+constexpr int kCatchUpEvents = 4;
+const std::thread::id kNobody;
+
+gpr_timespec ToGrpc(absl::Time time) {
+  if (time == absl::InfinitePast()) return gpr_inf_past(GPR_CLOCK_MONOTONIC);
+  if (time == absl::InfiniteFuture()) return gpr_inf_future(GPR_CLOCK_MONOTONIC);
+  return gpr_time_from_micros(absl::ToUnixMicros(time), GPR_CLOCK_REALTIME);
+}
+
+}  // namespace
+
+template <typename Poll>
+void EventLoop::Lead(std::unique_lock<std::mutex>& lock, Poll poll) {
+  leader_ = std::this_thread::get_id();
+  lock.unlock();
+  poll();
+  lock.lock();
+  leader_ = kNobody;
+  leader_is_pooled_ = false;
+  ++turns_;
+  OfferLead();
+}
+
+class EventLoop::Waiter final : public Signal {
+ public:
+  explicit Waiter(EventLoop& loop) : loop_(loop) {}
+
+  void Notify() override {
+    const std::lock_guard lock(loop_.turn_mutex_);
+    if (notified_.exchange(true)) return;
+    wakes.notify_one();
+    if (leading_ && loop_.leader_ != std::this_thread::get_id()) loop_.Interrupt();
+  }
+
+  bool Wait(absl::Time deadline) override {
+    std::unique_lock lock(loop_.turn_mutex_);
+    while (!notified_ && absl::Now() < deadline) {
+      if (loop_.leader_ == kNobody) {
+        leading_ = true;
+        loop_.Lead(lock, [&] {
+          while (loop_.PollOnce(deadline) && !notified_ && absl::Now() < deadline) {
+          }
+        });
+        leading_ = false;
+        return notified_.exchange(false);
+      }
+      loop_.followers_.push_back(this);
+      loop_.lead_wanted_ = true;
+      wakes.wait_until(lock, absl::ToChronoTime(deadline));
+      std::erase(loop_.followers_, this);
+    }
+    if (loop_.leader_ == kNobody) loop_.OfferLead();  // In case it was offered to this thread.
+    return notified_.exchange(false);
+  }
+
+  std::condition_variable wakes;
+
+ private:
+  EventLoop& loop_;
+  std::atomic<bool> notified_ = false;
+  bool leading_ = false;
+};
+
+EventLoop::Guard::Guard(EventLoop& loop) : loop_(loop) {
+  loop_.guard_mutex_.lock();
+  ++loop_.guard_depth_;
+}
+
+EventLoop::Guard::~Guard() {
+  const bool outermost = --loop_.guard_depth_ == 0;
+  loop_.guard_mutex_.unlock();
+  if (outermost && loop_.backlog_ > 0) loop_.CatchUp();
+}
+
+EventLoop::EventLoop(grpc::CompletionQueue& queue) : queue_(queue) {
+  const std::lock_guard lock(turn_mutex_);
+  Recruit();
+}
+
+EventLoop::~EventLoop() { Stop(); }
+
+std::unique_ptr<Signal> EventLoop::NewSignal() { return std::make_unique<Waiter>(*this); }
+
+void EventLoop::Spawn(std::function<void()> task) {
+  const std::lock_guard lock(turn_mutex_);
+  if (leader_is_pooled_ && leader_ == std::this_thread::get_id() && tasks_.empty()) {
+    lead_wanted_ = true;
+  } else {
+    Recruit();
+  }
+  tasks_.push_back(std::move(task));
+  ++unfinished_tasks_;
+}
+
+void EventLoop::Stop() {
+  {
+    std::unique_lock lock(turn_mutex_);
+    if (stopped_) return;
+    tasks_finished_.wait(lock, [this] { return unfinished_tasks_ == 0; });
+  }
+  Waiter drained(*this);
+  {
+    const Guard guard(*this);
+    stopping_ = true;
+    drained_ = &drained;
+    for (grpc::Alarm* timer : timers_) timer->Cancel();
+    if (operations_ == 0) drained.Notify();
+  }
+  drained.Wait(absl::InfiniteFuture());
+  {
+    const Guard guard(*this);
+    drained_ = nullptr;
+    const std::lock_guard lock(turn_mutex_);
+    stopped_ = true;
+  }
+  queue_.Shutdown();
+  standby_wakes_.notify_all();
+  idle_wakes_.notify_all();
+  for (std::thread& thread : threads_) thread.join();
+  while (PollOnce(absl::InfiniteFuture())) {
+  }
+}
+
+void* EventLoop::Then(Callback callback) {
+  ++operations_;
+  return new Callback(std::move(callback));
+}
+
+void EventLoop::After(absl::Duration delay, std::function<void()> callback) {
+  if (stopping_) return;
+  auto timer = std::make_shared<grpc::Alarm>();
+  timers_.insert(timer.get());
+  timer->Set(&queue_,
+             gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
+                          gpr_time_from_micros(absl::ToInt64Microseconds(delay), GPR_TIMESPAN)),
+             Then([this, timer, callback = std::move(callback)](bool expired) {
+               timers_.erase(timer.get());
+               if (expired) callback();
+             }));
+}
+
+bool EventLoop::PollOnce(absl::Time deadline) {
+  void* tag = nullptr;
+  bool ok = false;
+  if (queue_.AsyncNext(&tag, &ok, ToGrpc(deadline)) != grpc::CompletionQueue::GOT_EVENT) {
+    return false;
+  }
+  const Guard guard(*this);
+  (*std::unique_ptr<Callback>(static_cast<Callback*>(tag)))(ok);
+  if (--operations_ == 0 && drained_ != nullptr) drained_->Notify();
+  return true;
+}
+
+// Most often the write in the way has finished, and only its completion is still in the queue.
+void EventLoop::CatchUp() {
+  std::unique_lock lock(turn_mutex_);
+  if (leader_ != kNobody || stopped_) return;
+  Lead(lock, [this] {
+    for (int i = 0; i < kCatchUpEvents && backlog_ > 0 && PollOnce(absl::InfinitePast()); ++i) {
+    }
+  });
+}
+
+// Makes the leader's poll return.
+void EventLoop::Interrupt() {
+  auto alarm = std::make_shared<grpc::Alarm>();
+  alarm->Set(&queue_, gpr_inf_past(GPR_CLOCK_MONOTONIC), Then([alarm](bool) {}));
+}
+
+void EventLoop::OfferLead() {
+  if (!followers_.empty()) followers_.front()->wakes.notify_one();
+  if (standby_ == Standby::kParked || backlog_ > 0) standby_wakes_.notify_one();
+}
+
+// The life of a pooled thread.
+void EventLoop::Work() {
+  std::unique_lock lock(turn_mutex_);
+  bool should_lead = false;
+  while (!stopped_) {
+    if (!tasks_.empty()) {
+      std::function<void()> task = std::move(tasks_.front());
+      tasks_.pop_front();
+      if (standby_ == Standby::kNone) Recruit();
+      lock.unlock();
+      std::exchange(task, nullptr)();
+      lock.lock();
+      if (--unfinished_tasks_ == 0) tasks_finished_.notify_all();
+      should_lead = true;
+    } else if (std::exchange(should_lead, false) && leader_ == kNobody && followers_.empty()) {
+      leader_is_pooled_ = true;
+      lead_wanted_ = false;
+      Lead(lock, [this] {
+        while (PollOnce(absl::InfiniteFuture()) && !lead_wanted_) {
+        }
+      });
+    } else if (standby_ == Standby::kNone) {
+      should_lead = StandBy(lock);
+    } else {
+      ++idle_threads_;
+      idle_wakes_.wait(lock, [this] { return recruits_ > 0 || stopped_; });
+      --recruits_;
+    }
+  }
+}
+
+// Returns whether it is time to lead.
+bool EventLoop::StandBy(std::unique_lock<std::mutex>& lock) {
+  const uint64_t turns = turns_;
+  const auto is_urgent = [this] {
+    return leader_ == kNobody && followers_.empty() && backlog_ > 0;
+  };
+  standby_ = Standby::kWatching;
+  standby_wakes_.wait_for(lock, kStandbyDelay, [&] { return is_urgent() || stopped_; });
+  const bool quiet = turns == turns_;
+  const bool should_lead = (quiet && leader_ == kNobody) || is_urgent();
+  if (quiet && leader_ != kNobody) {  // One long poll: an idle process should not tick.
+    standby_ = Standby::kParked;
+    standby_wakes_.wait(lock, [&] { return turns != turns_ || stopped_; });
+  }
+  standby_ = Standby::kNone;
+  return should_lead;
+}
+
+void EventLoop::Recruit() {
+  if (idle_threads_ == 0) {
+    threads_.emplace_back([this] { Work(); });
+    return;
+  }
+  --idle_threads_;
+  ++recruits_;
+  idle_wakes_.notify_one();
+}
+
+}  // namespace moose

@@ -1,0 +1,105 @@
+// A process's one completion queue, and who polls it.
+//
+// Handing a message from one thread to another costs about as much as the round itself. So a thread
+// that waits for a Signal polls the queue itself, and the thread that finds a request runs it. Only
+// one thread, the leader, polls at a time; the others follow. A standby thread leads when nobody
+// has for a millisecond, which keeps bytes moving during long kernels. Nothing spins.
+#pragma once
+
+#include <absl/container/flat_hash_set.h>
+#include <absl/time/time.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "networking/signal.h"
+
+namespace grpc {
+class Alarm;
+class CompletionQueue;
+}  // namespace grpc
+
+namespace moose {
+
+class EventLoop {
+ public:
+  // Protects all that callbacks touch, and they run under it. May be nested. Nobody waits for a
+  // Signal while holding it.
+  class Guard {
+   public:
+    explicit Guard(EventLoop& loop);
+    Guard(const Guard&) = delete;
+    ~Guard();
+
+   private:
+    EventLoop& loop_;
+  };
+
+  explicit EventLoop(grpc::CompletionQueue& queue);
+  ~EventLoop();
+
+  std::unique_ptr<Signal> NewSignal();
+
+  // Runs a long task outside the guard, at once, on a reused thread.
+  void Spawn(std::function<void()> task);
+
+  // Cancels the timers, and waits for all other operations and tasks.
+  void Stop();
+
+  // These need the guard.
+
+  grpc::CompletionQueue* queue() const { return &queue_; }
+  // The tag for one gRPC operation.
+  void* Then(std::function<void(bool ok)> callback);
+  void After(absl::Duration delay, std::function<void()> callback);
+  // Counts the streams that have bytes waiting behind a write. They cannot wait for the standby.
+  void AddBacklog(int streams) { backlog_ += streams; }
+
+ private:
+  class Waiter;
+
+  bool PollOnce(absl::Time deadline);
+  void CatchUp();
+  void Interrupt();
+
+  // These need `turn_mutex_`, and some release it for a while.
+  template <typename Poll>
+  void Lead(std::unique_lock<std::mutex>& lock, Poll poll);
+  void OfferLead();
+  void Work();
+  bool StandBy(std::unique_lock<std::mutex>& lock);
+  void Recruit();
+
+  grpc::CompletionQueue& queue_;
+  std::atomic<int> backlog_ = 0;
+  std::atomic<int> operations_ = 0;
+
+  std::recursive_mutex guard_mutex_;
+  int guard_depth_ = 0;
+  bool stopping_ = false;
+  absl::flat_hash_set<grpc::Alarm*> timers_;
+  Signal* drained_ = nullptr;
+
+  std::mutex turn_mutex_;
+  std::thread::id leader_;  // Of no thread while nobody polls.
+  bool leader_is_pooled_ = false;
+  std::atomic<bool> lead_wanted_ = false;  // A pooled leader has a follower or a task to go to.
+  uint64_t turns_ = 0;
+  std::vector<Waiter*> followers_;
+  std::deque<std::function<void()>> tasks_;
+  int unfinished_tasks_ = 0;
+  enum class Standby : uint8_t { kNone, kWatching, kParked } standby_ = Standby::kNone;
+  int idle_threads_ = 0;
+  int recruits_ = 0;
+  bool stopped_ = false;
+  std::condition_variable standby_wakes_, idle_wakes_, tasks_finished_;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace moose

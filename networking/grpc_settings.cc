@@ -1,0 +1,154 @@
+#include "networking/grpc_settings.h"
+
+#include <absl/synchronization/mutex.h>
+#include <grpc/grpc_security_constants.h>
+#include <grpcpp/security/tls_credentials_options.h>
+#include <malloc.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <initializer_list>
+
+#include "networking/framing.h"
+
+namespace moose {
+namespace {
+
+namespace tls = grpc::experimental;
+
+struct Setting {
+  const char* name;
+  int value;
+};
+
+constexpr Setting kSettings[] = {
+    {GRPC_ARG_MINIMAL_STACK, 1},
+    {GRPC_ARG_ENABLE_CHANNELZ, 0},
+    {GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, kMaxFrameBytes},
+    {GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 1 << 20},
+    {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 4 << 20},
+    // Only probing widens the connection's window. Without it, a frame costs a round trip.
+    {GRPC_ARG_HTTP2_BDP_PROBE, 1},
+    {GRPC_ARG_TCP_MAX_READ_CHUNK_SIZE, kFrameBytes},  // Decrypted while it is still in the cache.
+    // A silent peer is found within the sum of these two.
+    {GRPC_ARG_KEEPALIVE_TIME_MS, 8'000},
+    {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20'000},
+    {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
+    {GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0},
+};
+
+constexpr Setting kChannelSettings[] = {
+    // Each attempt has a new channel, so our own back-off is the only one.
+    {GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1},
+    {GRPC_ARG_ENABLE_RETRIES, 0},
+    {GRPC_ARG_ENABLE_HTTP_PROXY, 0},
+    {GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1},
+};
+
+constexpr Setting kServerSettings[] = {
+    {GRPC_ARG_ALLOW_REUSEPORT, 0},  // Two workers would share a port without a word.
+    {GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 20'000},
+    {GRPC_ARG_MAX_CONCURRENT_STREAMS, 8},
+};
+
+void SetCertificates(tls::TlsCredentialsOptions& options, const Credentials& credentials) {
+  options.set_certificate_provider(std::make_shared<tls::StaticDataCertificateProvider>(
+      credentials.authorities,
+      std::vector<tls::IdentityKeyCertPair>{{credentials.private_key, credentials.certificate}}));
+  options.watch_root_certs();
+  options.watch_identity_key_cert_pairs();
+}
+
+std::shared_ptr<grpc::ChannelCredentials> ForChannel(const Credentials& credentials) {
+  tls::TlsChannelCredentialsOptions options;
+  SetCertificates(options, credentials);
+  options.set_verify_server_certs(true);
+  // An address is only where to dial. The caller compares the certificate's name with the role's.
+  options.set_certificate_verifier(std::make_shared<tls::NoOpCertificateVerifier>());
+  options.set_check_call_host(false);
+  return tls::TlsCredentials(options);
+}
+
+std::shared_ptr<grpc::ServerCredentials> ForServer(const Credentials& credentials) {
+  tls::TlsServerCredentialsOptions options(nullptr);
+  SetCertificates(options, credentials);
+  options.set_cert_request_type(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  return tls::TlsServerCredentials(options);
+}
+
+}  // namespace
+
+void PrepareProcessForGrpc() {
+  // Our errors say what gRPC would print. GRPC_VERBOSITY=ERROR brings its own lines back.
+  setenv("GRPC_VERBOSITY", "NONE", /*overwrite=*/0);
+  // Debian builds Abseil with this debugging aid on, and gRPC takes many locks for each message.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  // gRPC allocates and frees every byte that it carries. With glibc's initial thresholds the pages
+  // go back to the system each time. These are the highest to which glibc raises them by itself.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+}
+
+std::shared_ptr<grpc::Channel> NewChannel(const std::string& endpoint,
+                                          const std::optional<Credentials>& credentials) {
+  grpc::ChannelArguments arguments;
+  for (const auto [name, value] : kSettings) arguments.SetInt(name, value);
+  for (const auto [name, value] : kChannelSettings) arguments.SetInt(name, value);
+  return grpc::CreateCustomChannel(
+      "dns:///" + endpoint,
+      credentials ? ForChannel(*credentials) : grpc::InsecureChannelCredentials(), arguments);
+}
+
+void ConfigureServer(grpc::ServerBuilder& builder, const std::string& address,
+                     const std::optional<Credentials>& credentials, int* port) {
+  for (const auto [name, value] : kSettings) builder.AddChannelArgument(name, value);
+  for (const auto [name, value] : kServerSettings) builder.AddChannelArgument(name, value);
+  builder.AddListeningPort(
+      address, credentials ? ForServer(*credentials) : grpc::InsecureServerCredentials(), port);
+}
+
+std::string VerifiedIdentity(const std::shared_ptr<const grpc::AuthContext>& context) {
+  if (context == nullptr) return "";
+  const auto names = context->FindPropertyValues(GRPC_X509_CN_PROPERTY_NAME);
+  return names.empty() ? "" : std::string(names[0].data(), names[0].size());
+}
+
+// gRPC gives one code for every failure to connect, and tells them apart only in its text.
+Status ExplainDialFailure(const grpc::Status& status, const std::string& endpoint, bool encrypted) {
+  const std::string text = status.error_message();
+  const auto says = [&](std::initializer_list<const char*> phrases) {
+    return std::ranges::any_of(
+        phrases, [&](const char* phrase) { return text.find(phrase) != std::string::npos; });
+  };
+  if (status.error_code() != grpc::StatusCode::UNAVAILABLE) {
+    return Error(static_cast<StatusCode>(status.error_code()), "the worker at {} refused: {}",
+                 endpoint, text);
+  }
+  if (says({"certificate verify failed", "CERTIFICATE_VERIFY_FAILED"})) {
+    return Error(
+        StatusCode::kUnauthenticated,
+        "the certificate of the worker at {} has expired or is not signed by the authority "
+        "in our ca.crt; all parties need certificates from the same authority",
+        endpoint);
+  }
+  if (says({"wrong version number", "WRONG_VERSION_NUMBER"})) {
+    return Error(StatusCode::kUnauthenticated,
+                 "{} does not speak TLS: it is no worker, or one that runs with --insecure",
+                 endpoint);
+  }
+  // Under TLS 1.3 a refusal of our certificate comes after our side of the handshake has ended.
+  // A hang-up before that is what a proxy does while the worker behind it is not up.
+  if (says({"Socket closed", "reset by peer", "Broken pipe", "Endpoint read", "Failed to write",
+            "alert"}) &&
+      !says({"Handshake", "handshake"})) {
+    return Error(StatusCode::kUnauthenticated, "the worker at {} hung up: {}", endpoint,
+                 encrypted ? "it refused our certificate, which must be in date and signed by the "
+                             "authority in its ca.crt"
+                           : "it requires a certificate; pass --certs and --identity");
+  }
+  return Error(StatusCode::kUnavailable,
+               "cannot reach a worker at {} ({}); is moose-worker running there?", endpoint,
+               text.substr(text.rfind(": ") == std::string::npos ? 0 : text.rfind(": ") + 2));
+}
+
+}  // namespace moose

@@ -1,0 +1,32 @@
+// Where we depart from gRPC's defaults, and what its errors mean.
+#pragma once
+
+#include <grpcpp/grpcpp.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "certs/credentials.h"
+#include "ir/status.h"
+
+namespace moose {
+
+// The settings that hold for the whole process. Call it before any other use of gRPC.
+void PrepareProcessForGrpc();
+
+// A channel with a connection of its own. It checks the certificate's chain but not its name.
+std::shared_ptr<grpc::Channel> NewChannel(const std::string& endpoint,
+                                          const std::optional<Credentials>& credentials);
+
+// `port` receives the real port when the server is built.
+void ConfigureServer(grpc::ServerBuilder& builder, const std::string& address,
+                     const std::optional<Credentials>& credentials, int* port);
+
+// The common name of the certificate that the other end presented; empty if it has none.
+std::string VerifiedIdentity(const std::shared_ptr<const grpc::AuthContext>& context);
+
+// Says why a call to `endpoint` was not accepted, and what to do about it.
+Status ExplainDialFailure(const grpc::Status& status, const std::string& endpoint, bool encrypted);
+
+}  // namespace moose

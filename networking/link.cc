@@ -1,0 +1,104 @@
+#include "networking/link.h"
+
+namespace moose {
+namespace {
+
+// Refusals answer what the other end sends, so they would pile up if it never read them.
+constexpr size_t kMaxOvertaking = 16384;
+
+}  // namespace
+
+Link::Link(EventLoop& loop, std::shared_ptr<Stream> stream, Remote remote,
+           std::shared_ptr<size_t> allowance, std::function<void(Link&)> on_gone)
+    : loop_(loop),
+      stream_(std::move(stream)),
+      remote_(std::move(remote)),
+      reader_(std::move(allowance)),
+      on_gone_(std::move(on_gone)) {}
+
+void Link::Start(OnParcel on_parcel, OnEnd on_end) {
+  on_parcel_ = std::move(on_parcel);
+  on_end_ = std::move(on_end);
+  if (!remote_.dialled) Write(writer_.Next());  // Still empty: it says that the link is accepted.
+  Read();
+}
+
+void Link::Send(Parcel parcel) {
+  if (is_open()) writer_.Add(std::move(parcel));
+}
+
+void Link::Overtake(uint64_t lane, std::string header) {
+  if (stream_ == nullptr || wrote_last_) return;
+  if (writer_.overtaking() == kMaxOvertaking) return stream_->Cancel();
+  writer_.Overtake(lane, std::move(header));
+}
+
+void Link::Flush() {
+  if (stream_ == nullptr) return;
+  if (!writing_ && (!writer_.empty() || (closing_ && !wrote_last_))) {
+    wrote_last_ = writer_.empty();
+    Write(wrote_last_ ? FrameWriter::Last() : writer_.Next());
+  }
+  SetBacklog(!writer_.empty());
+  if (!writing_ && wrote_last_ && reader_.ended()) {
+    // The end that dialled reads on, until the other has seen its last frame and finishes.
+    if (remote_.dialled) return;
+    stream_->Finish();
+    End(OkStatus());
+  }
+}
+
+void Link::Close() {
+  closing_ = true;
+  Flush();
+}
+
+void Link::Break(const Status& reason) {
+  if (stream_ == nullptr) return;
+  stream_->Cancel();
+  End(reason);
+}
+
+void Link::Read() {
+  stream_->Read(
+      [this, self = shared_from_this()](bool ok, Stream::Slices frame) { OnFrame(ok, frame); });
+}
+
+void Link::Write(std::vector<Buffer> frame) {
+  writing_ = true;
+  stream_->Write(std::move(frame), [this, self = shared_from_this()](bool ok) {
+    writing_ = !ok;  // After a failure, the read that fails next ends the link.
+    Flush();
+  });
+}
+
+void Link::OnFrame(bool ok, Stream::Slices frame) {
+  if (stream_ == nullptr) return;
+  if (!ok) {
+    return Break(reader_.ended() ? OkStatus()
+                                 : Error(StatusCode::kUnavailable,
+                                         "the connection to its worker was lost: it has stopped, "
+                                         "crashed or been cut off"));
+  }
+  const Status status = reader_.Read(frame, [this](Parcel parcel) {
+    return stream_ == nullptr ? OkStatus() : on_parcel_(std::move(parcel));
+  });
+  if (!status.ok()) return Break(status);
+  if (stream_ != nullptr) Read();
+  if (reader_.ended()) Close();
+}
+
+void Link::SetBacklog(bool backlog) {
+  if (std::exchange(backlog_, backlog) != backlog) loop_.AddBacklog(backlog ? 1 : -1);
+}
+
+void Link::End(const Status& status) {
+  const auto self = shared_from_this();
+  stream_ = nullptr;
+  writer_ = {};
+  SetBacklog(false);
+  if (on_end_) std::exchange(on_end_, nullptr)(status);
+  on_gone_(*this);
+}
+
+}  // namespace moose

@@ -1,0 +1,153 @@
+#include "worker/daemon.h"
+
+#include <absl/time/clock.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+#include <filesystem>
+#include <thread>
+
+#include "ir/version.h"
+#include "networking/endpoint.h"
+#include "networking/grpc_network.h"
+#include "worker/log.h"
+#include "worker/service.h"
+#include "worker/session_folder.h"
+
+namespace moose {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr absl::Duration kGoodbyeGrace = absl::Seconds(1);
+constexpr absl::Duration kExitDeadline = absl::Seconds(3);
+
+StatusOr<TransportOptions> ChooseTransport(const WorkerFlags& flags) {
+  TransportOptions options{
+      .identity = flags.identity, .listen_host = flags.listen, .listen_port = flags.port};
+  if (flags.insecure) {
+    if (flags.listen.empty()) options.listen_host = "127.0.0.1";
+    if (IsLoopback(options.listen_host)) return options;
+    return InvalidArgument(
+        "--insecure listens on loopback only, not on {}: to serve other machines, issue "
+        "certificates with `moose certs init` and pass --certs",
+        flags.listen);
+  }
+  if (flags.certs.empty()) {
+    return InvalidArgument(
+        "a worker needs certificates: issue them with `moose certs init DIR {} ...` and pass "
+        "--certs DIR, or pass --insecure to try it out on this machine without encryption",
+        flags.identity);
+  }
+  if (flags.choreographer.empty() && flags.sessions.empty()) {
+    return InvalidArgument(
+        "nobody could submit a program: pass --choreographer with the name in the submitter's "
+        "certificate, or --sessions DIR");
+  }
+  if (flags.listen.empty()) options.listen_host = "0.0.0.0";
+  ASSIGN_OR_RETURN(options.credentials, LoadCredentials(flags.certs, flags.identity));
+  return options;
+}
+
+// Through links, and whether or not the folders exist yet.
+bool IsWithin(const fs::path& inner, const fs::path& outer) {
+  const auto resolved = [](const fs::path& path) {
+    std::error_code error;
+    return fs::weakly_canonical(fs::absolute(path, error), error);
+  };
+  const fs::path relative = resolved(inner).lexically_relative(resolved(outer));
+  return !relative.empty() && *relative.begin() != "..";
+}
+
+Status PrepareState(const WorkerFlags& flags) {
+  if (flags.state.empty()) return OkStatus();
+  if (!flags.storage.empty() &&
+      (IsWithin(flags.state, flags.storage) || IsWithin(flags.storage, flags.state))) {
+    return InvalidArgument(
+        "--state {} and --storage {} overlap, and programs must not reach the worker's state: "
+        "choose two separate folders",
+        flags.state, flags.storage);
+  }
+  const mode_t mask = umask(S_IRWXG | S_IRWXO);
+  std::error_code error;
+  fs::create_directories(flags.state, error);
+  umask(mask);
+  if (error) return InvalidArgument("cannot create --state {}: {}", flags.state, error.message());
+  return OkStatus();
+}
+
+StatusOr<std::unique_ptr<Storage>> OpenStorage(const WorkerFlags& flags) {
+  if (flags.storage.empty()) return NoStorage();
+  return OpenFolderStorage(flags.storage);
+}
+
+// Threads inherit the mask, so that the signals reach only the one that waits for them.
+sigset_t BlockStopSignals() {
+  std::signal(SIGPIPE, SIG_IGN);
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return signals;
+}
+
+// A long kernel cannot be interrupted. Leaving it loses nothing, because Save is atomic.
+void ExitAtTheLatestAfter(absl::Duration delay) {
+  std::thread([delay] {
+    absl::SleepFor(delay);
+    std::_Exit(0);
+  }).detach();
+}
+
+}  // namespace
+
+Status RunWorker(const WorkerFlags& flags) {
+  const sigset_t stop_signals = BlockStopSignals();
+  ASSIGN_OR_RETURN(TransportOptions options, ChooseTransport(flags));
+  ASSIGN_OR_RETURN(const auto storage, OpenStorage(flags));
+  RETURN_IF_ERROR(PrepareState(flags));
+  ASSIGN_OR_RETURN(const auto transport, Transport::Create(std::move(options)));
+  const auto network = GrpcNetwork::Create(*transport);
+  SessionRunner runner(*transport, *network, *storage);
+  std::unique_ptr<Service> service;
+  if (flags.sessions.empty() || !flags.choreographer.empty()) {
+    service = Service::Create(*transport, runner, flags.choreographer);
+  }
+  std::optional<SessionFolder> folder;
+  if (!flags.sessions.empty()) folder.emplace(flags.sessions, flags.identity, runner);
+  transport->Start();
+  if (flags.telemetry) Log(Severity::kWarning, "--telemetry has no effect: no traces are exported");
+  Log(Severity::kInfo, "moose-worker {} '{}' is listening on {} ({})", Version(), flags.identity,
+      JoinHostPort(transport->options().listen_host, transport->port()),
+      flags.insecure ? "not encrypted: any user of this machine can submit" : "mutual TLS");
+
+  Status status;
+  std::jthread sessions([&](const std::stop_token& stop) {
+    if (!folder) return;
+    const bool succeeded = flags.ignore_existing || folder->RunExisting(stop);
+    if (!flags.no_listen) return folder->Watch(stop);
+    if (stop.stop_requested()) return;
+    if (!succeeded) status = Error(StatusCode::kAborted, "a session failed; the log says why");
+    // The peers may still be waiting for what was sent last.
+    transport->CloseLinks(absl::InfiniteDuration());
+    kill(getpid(), SIGTERM);
+  });
+  int signal = 0;
+  sigwait(&stop_signals, &signal);
+
+  Log(Severity::kInfo, "shutting down");
+  ExitAtTheLatestAfter(kExitDeadline);
+  network->Leave();
+  sessions.request_stop();
+  if (service) service->Drain();
+  transport->CloseLinks(kGoodbyeGrace);
+  sessions.join();
+  transport->Shutdown();
+  return status;
+}
+
+}  // namespace moose

@@ -1,0 +1,63 @@
+#include <CLI/CLI.hpp>
+
+#include "ir/version.h"
+#include "worker/daemon.h"
+
+namespace {
+
+constexpr int kBadUsage = 2;
+
+constexpr char kExample[] = R"(Example:
+  moose certs init certs alice bob carole analyst
+  moose-worker --identity alice --port 50000 --certs certs --choreographer analyst --storage data)";
+
+void AddFlags(CLI::App& app, moose::WorkerFlags& flags) {
+  const auto text = [&](const char* name, const char* type, std::string& value, const char* help) {
+    return app.add_option(name, value, help)->type_name(type)->check([](const std::string& given) {
+      return given.empty() ? "it must not be empty" : "";
+    });
+  };
+  text("--identity", "NAME", flags.identity, "The name in this worker's certificate")
+      ->envname("IDENTITY")
+      ->required();
+  app.add_option("--port", flags.port, "The port to listen on; 0 takes any free one")
+      ->envname("PORT")
+      ->check(CLI::Range(0, 65535).description(""))
+      ->capture_default_str();
+  text("--listen", "ADDRESS", flags.listen, "The address to listen on (default: all)");
+  CLI::Option* certs =
+      text("--certs", "DIR", flags.certs, "Holds ca.crt, NAME.crt and NAME.key")->envname("CERTS");
+  text("--choreographer", "NAME", flags.choreographer, "The one identity that may submit programs")
+      ->envname("CHOREOGRAPHER");
+  text("--storage", "DIR", flags.storage, "The only folder that programs load from and save to");
+  text("--state", "DIR", flags.state, "The worker's own folder, out of every program's reach");
+  app.add_flag("--insecure", flags.insecure, "Run without certificates, on loopback only")
+      ->excludes(certs);
+  CLI::Option* sessions =
+      text("--sessions", "DIR", flags.sessions, "Run the *.session files that are or appear here")
+          ->envname("SESSIONS")
+          ->check(CLI::Validator(CLI::ExistingDirectory).description(""));
+  app.add_flag("--ignore-existing", flags.ignore_existing, "Skip the files that are already there")
+      ->needs(sessions);
+  app.add_flag("--no-listen", flags.no_listen, "Exit after the files that are already there")
+      ->needs(sessions);
+  app.add_flag("--telemetry", flags.telemetry, "Accepted for Moose's scripts; has no effect");
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  moose::WorkerFlags flags;
+  CLI::App app("One party to secure computations.", "moose-worker");
+  app.footer(kExample);
+  app.set_version_flag("--version", fmt::format("moose-worker {}", moose::Version()));
+  AddFlags(app, flags);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kBadUsage;
+  }
+  const moose::Status status = moose::RunWorker(flags);
+  if (!status.ok()) fmt::print(stderr, "error: {}\n", moose::Message(status));
+  return status.ok() ? 0 : 1;
+}

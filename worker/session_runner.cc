@@ -1,0 +1,68 @@
+#include "worker/session_runner.h"
+
+#include <malloc.h>
+
+#include <algorithm>
+#include <new>
+
+#include "networking/endpoint.h"
+#include "worker/log.h"
+
+namespace moose {
+namespace {
+
+constexpr absl::Duration kIdleBeforeTrim = absl::Seconds(10);
+
+}  // namespace
+
+Status SessionRunner::Check(const Job& job) const {
+  const TransportOptions& options = transport_.options();
+  const auto own = std::ranges::find(job.members, job.role, &Member::role);
+  if (own == job.members.end() || std::ranges::count(job.program->graph.roles, job.role) == 0) {
+    return InvalidArgument("the session has no role '{}'", job.role);
+  }
+  if (own->identity != options.identity) {
+    return Error(StatusCode::kPermissionDenied, "the role is for '{}', but this worker is '{}'",
+                 own->identity, options.identity);
+  }
+  for (const Member& member : job.members) {
+    RETURN_IF_ERROR(CheckEndpoint(member.endpoint, options.credentials.has_value()));
+  }
+  return OkStatus();
+}
+
+StatusOr<PartyResult> SessionRunner::Run(const Job& job, std::stop_token stop) {
+  Log(Severity::kInfo, "session '{}': running {} as '{}' for '{}'", job.session_id,
+      job.program->file.name, job.role, job.submitter);
+  ++running_;
+  StatusOr<PartyResult> outcome;
+  try {
+    outcome = engine_.Run(job, storage_, std::move(stop));
+  } catch (const std::bad_alloc&) {
+    outcome = Error(StatusCode::kResourceExhausted, "party '{}' ran out of memory", job.role);
+  }
+  --running_;
+  ++finished_;
+  if (outcome.ok()) {
+    Log(Severity::kInfo, "session '{}': done in {:.6f} s, {} rounds, {} bytes sent", job.session_id,
+        outcome->stats.seconds, outcome->stats.rounds, outcome->stats.bytes_sent);
+  } else {
+    const std::string detail = PrivateDetail(outcome.status());
+    Log(Severity::kError, "session '{}': failed: {}{}", job.session_id, Message(outcome.status()),
+        detail.empty() ? "" : fmt::format(" ({})", detail));
+  }
+  if (!trim_is_due_.exchange(true)) TrimWhenIdle();
+  return outcome;
+}
+
+void SessionRunner::TrimWhenIdle() {
+  const EventLoop::Guard guard(transport_.loop());
+  transport_.loop().After(kIdleBeforeTrim, [this, finished = finished_.load()] {
+    if (running_ > 0 || finished_ != finished) return TrimWhenIdle();
+    trim_is_due_ = false;
+    Buffer::TrimPool();
+    malloc_trim(0);
+  });
+}
+
+}  // namespace moose
