@@ -29,7 +29,7 @@ Status Identify(Party& party, const Remote& remote) {
 }
 
 Status AtParty(const Party& party, const Status& status) {
-  return status.ok() ? status : At(fmt::format("party '{}'", party.member.role), status);
+  return status.ok() ? status : At(party.member.role, status);
 }
 
 }  // namespace
@@ -113,8 +113,7 @@ Status Gathering::TimedOut() const {
     }
     late.push_back(party.member.role);
   }
-  return Error(StatusCode::kDeadlineExceeded, "timed out waiting for party '{}'",
-               fmt::join(late, "', '"));
+  return Error(StatusCode::kDeadlineExceeded, "timed out waiting for {}", fmt::join(late, ", "));
 }
 
 }  // namespace moose

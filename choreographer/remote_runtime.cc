@@ -201,8 +201,7 @@ StatusOr<std::unique_ptr<RemoteRuntime>> RemoteRuntime::Create(
     const NetworkLimits& limits) {
   if (members.empty()) return InvalidArgument("the session has no roles");
   for (const Member& member : members) {
-    RETURN_IF_ERROR(At(fmt::format("party '{}'", member.role),
-                       CheckEndpoint(member.endpoint, credentials.has_value())));
+    RETURN_IF_ERROR(At(member.role, CheckEndpoint(member.endpoint, credentials.has_value())));
   }
   std::string identity = credentials ? credentials->identity : kInsecureIdentity;
   ASSIGN_OR_RETURN(auto transport, Transport::Create({.identity = std::move(identity),

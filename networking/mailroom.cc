@@ -17,7 +17,7 @@ size_t Weight(const Letter& letter) {
 }
 
 Status ShutDown(std::string_view role) {
-  return Error(StatusCode::kUnavailable, "party '{}': its worker has shut down", role);
+  return Error(StatusCode::kUnavailable, "{}: its worker has shut down", role);
 }
 
 Status RolesDiffer(std::string_view role) {
@@ -98,9 +98,8 @@ class Mailroom::Seat final : public Rendezvous {
       if (departed) {
         Abort(ShutDown(role));
       } else if (!signal_->Wait(deadline_)) {
-        Abort(Error(StatusCode::kDeadlineExceeded,
-                    "the session timed out while party '{}' waited for party '{}'", self_.role,
-                    role));
+        Abort(Error(StatusCode::kDeadlineExceeded, "the session timed out while {} waited for {}",
+                    self_.role, role));
       }
     }
     return status();
@@ -125,15 +124,15 @@ class Mailroom::Seat final : public Rendezvous {
     if (aborted_) return;
     if (!letter.abort.ok()) return Fail(letter.abort, notices);
     if (!peer->seen.insert(letter.key).second) {
-      return Fail(Error(StatusCode::kAborted, "party '{}' sent party '{}' the same message twice",
-                        letter.from_role, role()),
+      return Fail(Error(StatusCode::kAborted, "{} sent {} the same message twice", letter.from_role,
+                        role()),
                   notices);
     }
     unread_bytes_ += Weight(letter.payload);
     if (!peer->local && unread_bytes_ > room_.limits_.unread_bytes) {
       return Fail(Error(StatusCode::kResourceExhausted,
-                        "party '{}' ran ahead of party '{}' by more than the limit of {} bytes",
-                        letter.from_role, role(), room_.limits_.unread_bytes),
+                        "{} ran ahead of {} by more than the limit of {} bytes", letter.from_role,
+                        role(), room_.limits_.unread_bytes),
                   notices);
     }
     peer->inbox.emplace(letter.key, std::move(letter.payload));
@@ -164,7 +163,7 @@ class Mailroom::Seat final : public Rendezvous {
         peer.departed = true;
         signal_->Notify();
       } else {
-        Fail(At(fmt::format("party '{}'", peer.member.role), reason), notices);
+        Fail(At(peer.member.role, reason), notices);
       }
     }
   }
@@ -260,7 +259,7 @@ void Mailroom::PeerLost(const Address& peer, const Status& reason, absl::Time jo
         size_t& held = early_bytes_[sender.identity];
         held -= Weight(letter);
         letter.payload = {};
-        letter.abort = At(fmt::format("party '{}'", letter.from_role), reason);
+        letter.abort = At(letter.from_role, reason);
         held += Weight(letter);
       }
     }
@@ -284,7 +283,7 @@ void Mailroom::Expire(absl::Time now) {
       for (const auto& [sender, letter] : TakeEarly(run)) {
         if (!letter.abort.ok() || !told.insert(sender.identity).second) continue;
         Refuse(sender, letter,
-               Error(StatusCode::kDeadlineExceeded, "party '{}' was not given session '{}' in {}",
+               Error(StatusCode::kDeadlineExceeded, "{} was not given session '{}' in {}",
                      letter.to_role, id, absl::FormatDuration(limits_.early_lifetime)),
                notices);
       }
@@ -314,7 +313,7 @@ void Mailroom::KeepEarly(const Address& sender, Letter letter, Notices& notices)
   if (held + Weight(letter) > limits_.early_bytes) {
     return Refuse(sender, letter,
                   Error(StatusCode::kResourceExhausted,
-                        "party '{}' has not been given the session, and holds at most {} bytes "
+                        "{} has not been given the session, and holds at most {} bytes "
                         "from '{}' until then",
                         letter.to_role, limits_.early_bytes, sender.identity),
                   notices);

@@ -22,8 +22,7 @@ class RecentSessions {
   Status Add(std::string_view id, std::string_view role) {
     if (Has(id, role)) {
       return Error(StatusCode::kAlreadyExists,
-                   "party '{}' has already taken part in session '{}'; choose a new session id",
-                   role, id);
+                   "{} has already taken part in session '{}'; choose a new session id", role, id);
     }
     if (newer_.size() == kAtLeast) older_ = std::exchange(newer_, {});
     newer_.insert(absl::HashOf(id, role));

@@ -103,6 +103,7 @@ class GrpcTransport final : public Transport {
     OnLink on_link;
     OnFailure on_failure;
     absl::Duration pause = kFirstPause;
+    bool refused = false;
   };
 
   bool encrypted() const { return options_.credentials.has_value(); }
@@ -235,7 +236,10 @@ class GrpcTransport final : public Transport {
   }
 
   void Fail(const std::shared_ptr<Dialling>& dialling, const Status& status) {
-    if (closing_ || !dialling->on_failure(status)) return;
+    // A worker that dies while it is being dialled looks, once, as if it had refused us.
+    const bool doubtful =
+        absl::IsUnauthenticated(status) && !std::exchange(dialling->refused, true);
+    if (closing_ || (!doubtful && !dialling->on_failure(status))) return;
     loop_->After(dialling->pause, [=, this] { Attempt(dialling); });
     dialling->pause = std::min(2 * dialling->pause, kLongestPause);
   }

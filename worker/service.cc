@@ -114,12 +114,12 @@ class ChoreographyService final : public Service {
 
   Status Admit(const wire::Request& request) {
     if (running_.size() >= kMaxRunning) {
-      return Error(StatusCode::kResourceExhausted, "party '{}' already runs {} sessions",
-                   request.role(), kMaxRunning);
+      return Error(StatusCode::kResourceExhausted, "{} already runs {} sessions", request.role(),
+                   kMaxRunning);
     }
     if (request.kind() == wire::Request::LAUNCH && kept_bytes_ > options_.limits.unread_bytes) {
       return Error(StatusCode::kResourceExhausted,
-                   "party '{}' has no room for the results of more launched sessions; wait, or run "
+                   "{} has no room for the results of more launched sessions; wait, or run "
                    "the session instead",
                    request.role());
     }
@@ -176,7 +176,7 @@ class ChoreographyService final : public Service {
     if (!job.ok()) {
       const auto& [id, role] = session->id_and_role;
       Log(Severity::kWarning, "session '{}': refused: {}", id, Message(job.status()));
-      return End(session, At(fmt::format("party '{}'", role), job.status()));
+      return End(session, At(role, job.status()));
     }
     job->submitter = session->origin.link->remote().identity;
     if (session->launched) {
@@ -211,11 +211,11 @@ class ChoreographyService final : public Service {
   void Revisit(const Caller& caller, const wire::Request& request) {
     const auto found = sessions_.find({request.session_id(), request.role()});
     if (found == sessions_.end()) {
-      Reply reply = ToReply(Error(
-          StatusCode::kNotFound,
-          "party '{}' has no session '{}': it was not launched there, or ended over {} ago, or "
-          "the worker has been restarted",
-          request.role(), request.session_id(), absl::FormatDuration(kResultLifetime)));
+      Reply reply = ToReply(
+          Error(StatusCode::kNotFound,
+                "{} has no session '{}': it was not launched there, or ended over {} ago, or "
+                "the worker has been restarted",
+                request.role(), request.session_id(), absl::FormatDuration(kResultLifetime)));
       reply.message.set_unknown_session(true);
       return caller.Answer(reply);
     }

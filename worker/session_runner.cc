@@ -39,7 +39,7 @@ StatusOr<PartyResult> SessionRunner::Run(const Job& job, std::stop_token stop) {
   try {
     outcome = engine_.Run(job, storage_, std::move(stop));
   } catch (const std::bad_alloc&) {
-    outcome = Error(StatusCode::kResourceExhausted, "party '{}' ran out of memory", job.role);
+    outcome = Error(StatusCode::kResourceExhausted, "{} ran out of memory", job.role);
   }
   --running_;
   ++finished_;
