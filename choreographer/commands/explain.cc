@@ -1,10 +1,10 @@
 #include "compiler/explain.h"
 
-#include <algorithm>
 #include <iostream>
 
 #include "choreographer/commands/commands.h"
 #include "choreographer/commands/inputs.h"
+#include "compiler/lowering.h"
 
 namespace moose {
 namespace {
@@ -13,15 +13,11 @@ Dims ShapeOf(const Tensor& value) {
   return value.dtype() == DType::kShape ? value.AsShape() : value.dims();
 }
 
-// The value of a string that is a constant or an argument.
+// The value of a Constant or an Input, unless it is an argument that was not given.
 std::optional<std::string_view> KnownString(const Node& node, const NamedTensors& arguments) {
-  const Tensor* value = nullptr;
-  if (node.op == Op::kConstant) value = &node.Get<Literal>("value").value;
-  if (node.op == Op::kInput) {
-    const auto argument = arguments.find(node.Get<std::string>("arg_name"));
-    if (argument != arguments.end()) value = &argument->second;
-  }
-  return value == nullptr ? std::nullopt : std::optional(value->AsString());
+  if (node.op == Op::kConstant) return node.Get<Literal>("value").value.AsString();
+  const auto argument = arguments.find(node.Get<std::string>("arg_name"));
+  return argument == arguments.end() ? std::nullopt : std::optional(argument->second.AsString());
 }
 
 // Reads the files that the roles with a folder would load.
@@ -29,14 +25,14 @@ Status AddLoadedShapes(const Program& program, const Assignments& folders,
                        const NamedTensors& arguments, Shapes& shapes) {
   const Graph& graph = program.graph;
   ASSIGN_OR_RETURN(const auto storage, OpenFolders(program, folders));
-  for (NodeId id = 0; id < graph.size(); ++id) {
+  for (const auto& [id, strings] : program.file_strings) {
     const Node& node = graph[id];
     if (node.op != Op::kLoad || shapes.contains(node.name)) continue;
     const auto own = storage.find(graph.roles[node.host()]);
-    const auto key = KnownString(graph[node.operands[0]], arguments);
-    const auto query = KnownString(graph[node.operands[1]], arguments);
+    const auto key = KnownString(graph[strings[0]], arguments);
+    const auto query = KnownString(graph[strings[1]], arguments);
     if (own == storage.end() || !key || !query) continue;
-    const StatusOr<Tensor> value = own->second->Load(*key, *query, node.result.dtype);
+    const StatusOr<Tensor> value = own->second->Load(*key, *query, FedDType(node));
     if (!value.ok()) return At(graph.Describe(id), value.status());
     shapes[node.name] = ShapeOf(*value);
   }

@@ -97,8 +97,12 @@ StatusOr<NamedTensors> ReadArguments(const Program& program, const InputFlags& f
 StatusOr<std::map<std::string, std::shared_ptr<Storage>>> OpenFolders(const Program& program,
                                                                       const Assignments& folders) {
   std::map<std::string, std::shared_ptr<Storage>> storage;
+  // A spare folder is as harmless as a session's spare role, unless it is a misspelt needed one.
+  const bool one_is_lacking = std::ranges::any_of(program.file_strings, [&](const auto& use) {
+    return !folders.contains(program.graph.roles[program.graph[use.first].host()]);
+  });
   for (const auto& [role, folder] : folders) {
-    if (program.graph.FindRole(role) < 0) {
+    if (one_is_lacking && program.graph.FindRole(role) < 0) {
       return InvalidArgument("--storage {}: {} has no such role; it has {}", role,
                              program.file.name, fmt::join(program.graph.roles, ", "));
     }

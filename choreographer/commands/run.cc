@@ -55,10 +55,16 @@ StatusOr<Submission> ReadSubmission(const RunFlags& flags, const SessionFile& se
   return submission;
 }
 
-Status RunAndReport(Runtime& runtime, const Submission& submission, const ReportFlags& flags) {
-  RETURN_IF_ERROR(PrepareReport(flags));
-  ASSIGN_OR_RETURN(const RunResult result, runtime.Run(submission, Interrupt().token()));
-  return Report(flags, result, submission.program->output_tags);
+// Ctrl-C stops the wait, and with it a run. While printing it ends the process as usual.
+Status AwaitAndReport(const ReportFlags& flags, std::span<const std::string> tags,
+                      const std::function<StatusOr<RunResult>(std::stop_token)>& await) {
+  RunResult result;
+  {
+    const Interrupt interrupt;
+    RETURN_IF_ERROR(PrepareReport(flags));
+    ASSIGN_OR_RETURN(result, await(interrupt.token()));
+  }
+  return Report(flags, result, tags);
 }
 
 }  // namespace
@@ -69,10 +75,14 @@ Status RunCommand(const RunFlags& flags) {
     ASSIGN_OR_RETURN(session, OpenSession(flags.session));
   }
   ASSIGN_OR_RETURN(const Submission submission, ReadSubmission(flags, session.file));
-  if (session.workers) return RunAndReport(*session.workers, submission, flags.report);
-  ASSIGN_OR_RETURN(auto folders, OpenFolders(*submission.program, flags.storage));
-  LocalRuntime parties(std::move(folders));
-  return RunAndReport(parties, submission, flags.report);
+  std::unique_ptr<Runtime> runtime = std::move(session.workers);
+  if (runtime == nullptr) {
+    ASSIGN_OR_RETURN(auto folders, OpenFolders(*submission.program, flags.storage));
+    runtime = std::make_unique<LocalRuntime>(std::move(folders));
+  }
+  return AwaitAndReport(
+      flags.report, submission.program->output_tags,
+      [&](const std::stop_token& stop) { return runtime->Run(submission, stop); });
 }
 
 Status LaunchCommand(const RunFlags& flags) {
@@ -84,10 +94,9 @@ Status LaunchCommand(const RunFlags& flags) {
 
 Status ResultsCommand(const RunFlags& flags) {
   ASSIGN_OR_RETURN(const Session session, OpenSession(flags.session));
-  RETURN_IF_ERROR(PrepareReport(flags.report));
-  ASSIGN_OR_RETURN(const RunResult result,
-                   session.workers->Results(session.id, Timeout(flags), Interrupt().token()));
-  return Report(flags.report, result, {});
+  return AwaitAndReport(flags.report, {}, [&](const std::stop_token& stop) {
+    return session.workers->Results(session.id, Timeout(flags), stop);
+  });
 }
 
 Status AbortCommand(const SessionFlags& flags) {

@@ -1,9 +1,10 @@
 // The `moose` program, without workers.
 #include <absl/strings/str_split.h>
+#include <absl/time/clock.h>
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
-#include <algorithm>
+#include <csignal>
 
 #include "tests/programs/process.h"
 #include "tests/worker/data_testing.h"
@@ -44,6 +45,20 @@ std::string Echo(const std::string& type, const std::vector<std::string>& tags =
   for (size_t i = 0; i < tags.size(); ++i) {
     text +=
         fmt::format("y{0} = Output{{tag = {1:?}}}: ({2}) -> {2} (x) @Host(a)\n", i, tags[i], type);
+  }
+  return text;
+}
+
+// Minutes of work for a party, while another waits for it.
+std::string SlowProgram() {
+  std::string text = R"(
+shape = Constant{value = HostShape([500, 500])}: () -> HostShape () @Host(alice)
+x0 = Sample{}: (HostShape) -> HostRing128Tensor (shape) @Host(alice)
+out = Output{tag = "x"}: (HostRing128Tensor) -> HostRing128Tensor (x9999) @Host(bob)
+)";
+  for (int i = 0; i < 9999; ++i) {
+    text += fmt::format("x{0} = Dot: ({2}, {2}) -> {2} (x{1}, x0) @Host(alice)\n", i + 1, i,
+                        "HostRing128Tensor");
   }
   return text;
 }
@@ -151,7 +166,7 @@ TEST_F(CliTest, ErrorsExitWithOneAndNameTheirCause) {
       {run + "--input w=y.npy", R"(no Input named "w"; it has "spare", "x", "y")"},
       {run + "--input y=absent.npy", "--input y: absent.npy"},
       {run + "--input y=y.txt", ".npy"},
-      {run + "--input y=1 --storage dave=.", "no such role"},
+      {"moose run copy.moose --storage alcie=.", "no such role"},
       {run + "--input y=1 --output-dir x.csv", "--output-dir"},
       {run + "--input y=1 --stats absent/stats.json", "cannot write"},
       {run + "--input y=1e30", "fy = Cast"},
@@ -225,7 +240,7 @@ TEST_F(CliTest, ARoleWithoutAFolderSavesWithTheOutputs) {
   EXPECT_EQ(json::parse(Succeed(copy + "../a --output-dir out --json"))["saved"]["bob"].size(), 1);
   EXPECT_EQ(ReadBack("out/bob/..%2Fa.npy"), "Float64[1,1] 1.5");
 
-  EXPECT_THAT(Succeed(copy + "b.npy --storage bob=out"), Not(HasSubstr("1.5")));
+  EXPECT_THAT(Succeed(copy + "b.npy --storage bob=out --storage spare=."), Not(HasSubstr("1.5")));
   EXPECT_EQ(ReadBack("out/b.npy"), "Float64[1,1] 1.5");
 }
 
@@ -235,6 +250,19 @@ TEST_F(CliTest, TheOwnerOfEveryPartySeesWhereAFileIsBad) {
   EXPECT_THAT(Fail(copy), HasSubstr("--storage alice=DIR"));
   EXPECT_THAT(Fail(copy + " --storage alice=."),
               AllOf(HasSubstr("table = Load"), HasSubstr("empty cell"), HasSubstr("line 3")));
+}
+
+TEST_F(CliTest, ATimeoutOrCtrlCEndsTheRun) {
+  folder_.Write("slow.moose", SlowProgram());
+  EXPECT_THAT(Fail("moose run slow.moose --timeout 0.2"), HasSubstr("time"));
+
+  Process run({ProgramPath("moose"), "run", "slow.moose", "--output-dir", "out"},
+              {.folder = folder_.path()});
+  while (!exists(folder_ / "out") && run.err().empty()) absl::SleepFor(absl::Milliseconds(5));
+  run.Signal(SIGINT);
+  const Finished done = run.Wait();
+  EXPECT_EQ(done.status, 1);
+  EXPECT_THAT(done.err, HasSubstr("cancelled"));
 }
 
 TEST_F(CliTest, CompilesProgramsThatRun) {
