@@ -4,6 +4,7 @@
 
 #include "compiler/edges.h"
 #include "compiler/lowering/lowerer.h"
+#include "compiler/narrowing.h"
 #include "compiler/passes.h"
 
 namespace moose {
@@ -83,6 +84,7 @@ StatusOr<Lowered> Lower(const Graph& source, const Shapes& shapes, const Compile
       node.op = Op::kIdentity;
     }
   }
+  NarrowMessages(lowered.graph);
   return lowered;
 }
 
@@ -106,6 +108,7 @@ StatusOr<Graph> LowerWhatIsKnown(Graph graph, const Shapes& shapes, const Compil
     Node& node = result.nodes.emplace_back(std::move(graph.nodes[id]));
     for (NodeId& operand : node.operands) operand = moved_to[operand];
   }
+  NarrowMessages(result);
   return result;
 }
 

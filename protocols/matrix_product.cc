@@ -17,6 +17,42 @@ struct Factor {
 
 Pair Dot(const Pair& x, const Pair& y) { return {Dot(x[0], y[0]), Dot(x[1], y[1])}; }
 
+// Dealing this much takes well under a round.
+constexpr int64_t kMostCrossBits = 1 << 17;
+
+// Whether to multiply a pending x as it is, rather than to spend a round on settling it.
+bool SkipsSettling(const Shared& x, int64_t other_extent) {
+  const int64_t cross_bits = x.count() * other_extent * (x.modulus - x.width);
+  return x.width > 0 && !x.is_masked() && !x.own && x.terms.size() <= 2 &&
+         cross_bits <= kMostCrossBits;
+}
+
+// The same parts under other extents, which unlike View keeps the terms as they are.
+Shared Reshaped(const Shared& x, const Dims& dims) {
+  const auto reshape = [&](Wire part) {
+    return View(BroadcastTo(part, x.dims), Layout::Dense(dims));
+  };
+  Shared z = x;
+  z.dims = dims;
+  z.known = x.known.Map(reshape);
+  z.mask = x.mask.Map(reshape);
+  for (Term& term : z.terms) {
+    if (term.factor) term.factor = term.factor->Map(reshape);
+    term.value = reshape(term.value);
+  }
+  return z;
+}
+
+// Every single product x[i,j]·y[j,k] by the elementwise rule, and then their sums.
+Shared TermByTerm(const Shared& x, const Shared& y, const Dims& result) {
+  const int64_t terms = y.dims[0];
+  const Shared products =
+      Reshaped(x, {x.count() / terms, terms, 1}) * Reshaped(y, {terms, y.count() / terms});
+  return MapLinear(products, result, [&](Wire part) {
+    return View(Emit(Op::kSum, {part}, {1}), Layout::Dense(result));
+  });
+}
+
 }  // namespace
 
 MatrixProduct Dot(const Shared& x, const Shared& y, bool may_double) {
@@ -26,6 +62,17 @@ MatrixProduct Dot(const Shared& x, const Shared& y, bool may_double) {
   if (x.is_public() || y.is_public()) {
     z.own = x.is_public() ? Dot(Factor(x).known, Shares(y)) : Dot(Shares(x), Factor(y).known);
     return {z, false};
+  }
+
+  if (z.count() > 0 && x.count() > 0) {
+    const bool left_waits = SkipsSettling(x, y.count() / y.dims[0]) && y.is_masked();
+    if (left_waits || (SkipsSettling(y, x.count() / y.dims[0]) && x.is_masked())) {
+      const auto [masked, wrap] = MaskedAndRest(left_waits ? x : y);
+      const auto [body, doubled] =
+          Dot(left_waits ? masked : x, left_waits ? y : masked, may_double);
+      const Shared wraps = TermByTerm(left_waits ? wrap : x, left_waits ? y : wrap, z.dims);
+      return {body + wraps * (doubled ? 2 : 1), doubled};
+    }
   }
 
   const Factor left(x), right(y);

@@ -91,22 +91,13 @@ Shared TimesPublic(const Shared& x, const Shared& factor) {
   return z;
 }
 
-// Everything of x but `known`, in as few terms as possible: the mask takes in the terms that have
-// no factor, since their shares add up without a further Deal.
+// Everything of x but `known`, in as few terms as possible.
 std::vector<Term> FewestTerms(const Shared& x) {
-  std::vector<Term> terms;
-  Mask merged = x.mask;
-  for (const Term& term : x.terms) {
-    if (term.factor || !x.mask.sum) {
-      terms.push_back(term);
-    } else if (term.shift < x.modulus) {
-      merged = merged + x.trio->Deal(term.value, x.modulus - term.shift).Map([&](Wire part) {
-        return part * term.scale << term.shift;
-      });
-    }
-  }
-  x.trio->Adopt(merged, x.modulus);
-  if (merged.sum) terms.push_back({.value = merged.sum});
+  if (!x.mask.sum) return {x.terms.begin(), x.terms.end()};
+  const auto [masked, rest] = MaskedAndRest(x);
+  x.trio->Adopt(masked.mask, x.modulus);
+  std::vector<Term> terms(rest.terms.begin(), rest.terms.end());
+  terms.push_back({.value = masked.mask.sum});
   return terms;
 }
 
@@ -253,6 +244,22 @@ Shared Masked(const Shared& x, int width) {
   z.known = x.known + (opened.known << x.width);
   z.mask = x.mask + opened.mask.Map([&](Wire part) { return part << x.width; });
   return z;
+}
+
+std::pair<Shared, Shared> MaskedAndRest(const Shared& x) {
+  Shared masked = Like(x, x.dims), rest = Like(x, x.dims);
+  masked.width = x.modulus;
+  masked.known = x.known;
+  masked.mask = x.mask;
+  for (const Term& term : x.terms) {
+    if (term.factor) {
+      rest.terms.push_back(term);
+    } else if (term.shift < x.modulus) {
+      const auto scaled = [&](Wire part) { return part * term.scale << term.shift; };
+      masked.mask = masked.mask + x.trio->Deal(term.value, x.modulus - term.shift).Map(scaled);
+    }
+  }
+  return {masked, rest};
 }
 
 Pair Shares(const Shared& x) {

@@ -77,6 +77,10 @@ Shared Product(const Shared& x, const Shared& y);
 // Cost: one round, and 2 bits for each bit of the modulus above x.width.
 Shared Masked(const Shared& x, int width = 128);
 
+// A value without `own` as a masked one, which takes in the terms that have no factor, and the
+// other terms. Their shares add up without a round.
+std::pair<Shared, Shared> MaskedAndRest(const Shared& x);
+
 // The evaluators' additive shares, of the full shape.
 Pair Shares(const Shared& x);
 

@@ -13,7 +13,7 @@ bool IsPacked(DType dtype) { return dtype == DType::kPacked || dtype == DType::k
 Wire Transmit(Wire x, RoleId to, int width) {
   if (!x || x.host() == to) return x;
   const DType dtype = x.dtype();
-  if (IsPacked(dtype) || (dtype != DType::kBit && width == WordBits(dtype))) return x.MoveTo(to);
+  if (IsPacked(dtype)) return x.MoveTo(to);
   return Emit(Op::kUnpack, {Emit(Op::kPack, {x}, {width}).MoveTo(to)}, {}, dtype);
 }
 

@@ -65,7 +65,7 @@ struct Opened {
   Mask mask;
 };
 
-// Sends only the low `width` bits of a ring's elements. Bits travel eight to a byte.
+// Sends the low `width` bits of each element, packed; fewer if the receiver turns out to use fewer.
 Wire Transmit(Wire x, RoleId to, int width);
 
 class Trio {
