@@ -252,6 +252,7 @@ bool IsElementwise(Op op) {
                           kUnpack,
                           kCircuit,
                           kAsFixed,
+                          kGcm,
                           kTableSum,
                           kToPlanes,
                           kFromPlanes,

@@ -150,7 +150,8 @@ Ops Bitwise() { return {
    "Shifts along axis 0, filling with zeros."},
   {Op::kIndex, "Index", "T>B", kBitTensors, kBitTensors, {{"index"}}, "One row of a bit array."},
   {Op::kDecrypt, "Decrypt", "T?>?", kAesTypes, kAesTypes, {{"tagged", kBool, kExtension}},
-   "Decrypts one AES-128 block for each element, given (key, ciphertext)."},
+   "Decrypts one AES-128-GCM block for each element, given (key, ciphertext). Along axis 0 the "
+   "key has 128 bits, and the ciphertext 96 of nonce, 128 of block and, if `tagged`, 128 of tag."},
 }; }
 
 Ops Arrangement() { return {
@@ -213,6 +214,8 @@ Ops Lowered() {
   {Op::kAwait, "Await", "U>U", kAny, kNone, {}, "Keeps a party in the run until the unit is there."},
   {Op::kAsFixed, "AsFixed", "T>?", kRings, kNone, {{"fractional_precision"}},
    "The ring elements, read as fixed point."},
+  {Op::kGcm, "Gcm", "T*>T", {DType::kRing128}, kNone, {},
+   "Decrypts AES-128-GCM; (key, nonce, block) and perhaps a tag, as big-endian numbers."},
 }; }
 // clang-format on
 

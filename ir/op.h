@@ -31,7 +31,7 @@ enum class Op : uint8_t {
   kReciprocal, kRsqrt, kTanh, kErf, kGelu, kFloor,
   // Host operators that lowering emits.
   kView, kDraw, kExtract, kSar, kPack, kUnpack, kToPlanes, kFromPlanes, kCircuit, kTableSum,
-  kFold, kTag, kRequire, kAfter, kAwait, kAsFixed,
+  kFold, kTag, kRequire, kAfter, kAwait, kAsFixed, kGcm,
 };
 // clang-format on
 
@@ -70,6 +70,10 @@ constexpr bool IsRealFunction(Op op) {
   }
   return false;
 }
+
+// What a tagged Decrypt says, on a host and on shares.
+inline constexpr std::string_view kForgedCiphertext =
+    "a tag does not match: the ciphertext was changed, or the key is not the one that made it";
 
 // Whether an operation counts although nothing uses its result.
 constexpr bool IsRoot(Op op) { return op == Op::kOutput || op == Op::kSave || op == Op::kAwait; }

@@ -10,7 +10,7 @@ namespace {
 StatusOr<Resolution> Resolve(const KernelCall& call) {
   for (const auto family :
        {ResolveArithmetic, ResolveArrangement, ResolveConversion, ResolveRandomness,
-        ResolveLinearAlgebra, ResolveReduction, ResolveRealFunction, ResolveGuard}) {
+        ResolveLinearAlgebra, ResolveReduction, ResolveRealFunction, ResolveGuard, ResolveGcm}) {
     if (Resolution kernel = family(call)) return kernel;
   }
   return ResolveBitSliced(call);

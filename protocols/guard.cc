@@ -168,7 +168,7 @@ void OverflowGuard::Enforce(const Fault& fault) {
                           : Shares(where);
   if (!shares) return;
   FoldIn({Pack(shares[0], 1), Pack(shares[1], 1), {}});
-  if (mode_ != Guard::kCareful) return;
+  if (mode_ == Guard::kFast) return;
   Builder& builder = trio_.builder();
   const NodeId current = builder.origin();
   builder.set_origin(fault.origin);

@@ -162,6 +162,7 @@ Clear LowerOnHost(Builder& builder, const Node& node, RoleId host,
       }
       return x;
     }
+    case Op::kDecrypt: return DecryptOnHost(node, wires[0], wires[1]);
     case Op::kOutput:
       Emit(Op::kOutput, {Exported(operands[0])}, node.attributes);
       return operands[0];

@@ -118,6 +118,7 @@ Number LowerBitwise(const Node& node, const std::vector<Number>& operands) {
     case Op::kRingInject:
       return Shift(declared(x.shares), BitPosition(node, "bit_idx", RingOf(node.result.dtype)));
     case Op::kShl: return Shift(x, position("amount"));
+    case Op::kDecrypt: return DecryptOnShares(node, x, operands[1]);
     case Op::kShlDim: return ShiftRows(node, x);
     default: Refuse(InvalidArgument("{} does not exist on shares", Name(node.op)));
   }

@@ -54,6 +54,9 @@ Clear LowerFixedOnHost(const Node& node, std::span<const Clear> operands);
 Number LowerOnShares(const Node& node, std::vector<Number> operands, const Dims& shape,
                      ConstantFolder& constants);
 
+Clear DecryptOnHost(const Node& node, Wire key, Wire ciphertext);
+Number DecryptOnShares(const Node& node, const Number& key, const Number& ciphertext);
+
 // Refuses NaN, infinity and what lies outside the type's range.
 Clear Encode(Wire real, DType dtype, Precision precision);
 Wire Decode(const Clear& x, DType real);
