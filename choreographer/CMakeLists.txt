@@ -6,5 +6,4 @@ moose_library(choreographer moose_worker)
 file(GLOB commands CONFIGURE_DEPENDS commands/*.cc)
 moose_program(moose "main.cc;${commands}"
   moose_choreographer CLI11::CLI11 nlohmann_json::nlohmann_json)
-set_target_properties(moose PROPERTIES EXCLUDE_FROM_ALL ON)
 moose_install_program(moose elk cometctl)

@@ -8,3 +8,4 @@ target_link_libraries(moose_worker PRIVATE
 
 find_package(CLI11 2 REQUIRED)
 moose_program(moose-worker main.cc moose_worker CLI11::CLI11)
+moose_install_program(moose-worker comet)
