@@ -51,7 +51,7 @@ StatusOr<RunResult> Collect(std::vector<Party>& parties) {
 
 // A session file may have spare roles, whose workers know nothing of the session and need not even
 // run. The first worker that knows it says which roles count.
-std::optional<Status> SessionVerdict(const std::vector<Party>& parties) {
+std::optional<Status> SessionVerdict(wire::Request::Kind kind, const std::vector<Party>& parties) {
   const auto knows = [](const Party& party) {
     return party.reply && !party.reply->message.unknown_session();
   };
@@ -70,7 +70,8 @@ std::optional<Status> SessionVerdict(const std::vector<Party>& parties) {
     if (party == parties.end()) {
       return InvalidArgument("the session has the role '{}', but the session file does not", role);
     }
-    RETURN_IF_ERROR(ErrorOf(*party));
+    const bool nothing_to_abort = kind == wire::Request::ABORT && party->reply;
+    if (!nothing_to_abort) RETURN_IF_ERROR(ErrorOf(*party));
     busy |= party->busy;
   }
   return busy ? std::nullopt : std::optional(OkStatus());
@@ -180,7 +181,7 @@ class Client final : public RemoteRuntime {
       }
     }
     RETURN_IF_ERROR(
-        gathering.Await(absl::Now() + timeout, [&] { return SessionVerdict(parties); }));
+        gathering.Await(absl::Now() + timeout, [&] { return SessionVerdict(kind, parties); }));
     const EventLoop::Guard guard(loop_);  // A spare role's worker may still answer.
     return Collect(parties);
   }
