@@ -33,4 +33,4 @@ moose_test(worker moose_worker)
 
 find_package(nlohmann_json 3 REQUIRED)
 moose_test(programs moose_choreographer nlohmann_json::nlohmann_json)
-add_dependencies(programs_test moose-worker)
+add_dependencies(programs_test moose moose-worker)
