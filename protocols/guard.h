@@ -33,6 +33,10 @@ class OverflowGuard {
   // Whether to check a value rather than to compute with a loose bound.
   bool prefers_checks() const { return mode_ != Guard::kCareful; }
 
+  // Whether a careful run follows if a check trips, so that the current operation may have a check
+  // rule out what it would otherwise have to saturate.
+  bool may_run_again() const { return mode_ == Guard::kFast && !saturate_; }
+
   // Makes sure that |x| <= limit, by a check unless the bound proves it, and tightens the bound.
   // A fast run may also trip from a sixth of the limit up; a careful run is exact.
   void Limit(Number& x, uint128 limit);

@@ -16,17 +16,18 @@ Shared Unwrapped(Shared y, int n, const Pair& u, Wire v) {
 
 }  // namespace
 
-Shared Truncate(const Shared& z, int f) {
-  if (f == 0) return z;
+Shared Truncate(const Shared& z, int f) { return f == 0 ? z : TruncateInto(z, f, z.modulus); }
+
+Shared TruncateInto(const Shared& z, int f, int modulus) {
   Trio& trio = *z.trio;
   const int n = z.modulus - f;
   const Pair s = Shares(z);
-  const Pair dither = trio.DrawCommon(z.ring, z.dims, f);
+  const Pair dither = f > 0 ? trio.DrawCommon(z.ring, z.dims, f) : Pair();
   const Pair shifted = {(s[0] + dither[0] + (Power(f) - 1)) >> f, (s[1] - dither[1]) >> f};
   const Opened opened = trio.Open({shifted[0] + Power(n - 2), shifted[1]}, n);
 
   Shared y = Shared::Zero(trio, z.ring, z.dims);
-  y.modulus = z.modulus;
+  y.modulus = modulus;
   y.known = opened.known;
   y.mask = opened.mask;
   y.unopened = shifted;

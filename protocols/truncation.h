@@ -11,6 +11,10 @@ namespace moose {
 // Cost: one round, 2k bits. Privacy: one Open, under a dither that the dealer lacks.
 Shared Truncate(const Shared& z, int f);
 
+// The same, with z.modulus for k, into a modulus from k - f up to the ring's bits. It opens z even
+// if f is 0.
+Shared TruncateInto(const Shared& z, int f, int modulus);
+
 // The same from a value that is masked modulo 2^width, into `ring`, which may be wider.
 // Requires |x| <= 2^(width-2) - 2^f. All three parties know the rounding threshold.
 // Cost: no round, and k bits dealt and as many as the ring has above width - f.

@@ -1,8 +1,10 @@
 // Fixed point in the clear. It keeps bounds as shares do, and where they do not prove that a
 // result fits the ring, the host works out its size in floats and checks that.
 #include <cmath>
+#include <limits>
 
 #include "compiler/lowering/values.h"
+#include "protocols/reals/contract.h"
 
 namespace moose {
 namespace {
@@ -113,21 +115,67 @@ Clear Mean(const Node& node, const Clear& x) {
   return OnRing(mean, x.wire.dtype());
 }
 
-// Real functions go through Float64, which is more exact than their contract asks.
+// Where the function has no value or saturates, and its raw result there. Nothing if it never does.
+std::optional<std::pair<Wire, Wire>> Exceptions(Op op, const Clear& x, Wire y, DType ring) {
+  const auto raw = [&](uint128 value) { return y.builder().Scalar(y.host(), ring, value); };
+  const uint128 most = SaturationValue(x.precision, ring);
+  const Wire real = Decode(x, kReal), zero = Real(y, 0);
+  const Wire not_positive = Emit(Op::kGreater, {real, zero}) + 1;
+  switch (op) {
+    case Op::kLog:
+    case Op::kLog2: return {{not_positive, raw(-most)}};
+    case Op::kSqrt: return {{Emit(Op::kLess, {real, zero}), raw(0)}};
+    case Op::kRsqrt: return {{not_positive, raw(most)}};
+    case Op::kDiv:
+    case Op::kReciprocal:
+    case Op::kExp:
+    case Op::kPow2: {
+      const Wire limit = Real(y, static_cast<double>(most >> x.precision.fractional));
+      const Wire is_nan = Emit(Op::kEqual, {y, y}) + 1;
+      return {{Emit(Op::kGreater, {Emit(Op::kAbs, {y}), limit}) + is_nan,
+               Emit(Op::kMux, {Emit(Op::kLess, {y, zero}), raw(-most), raw(most)})}};
+    }
+    default: return std::nullopt;
+  }
+}
+
+// The signed bits that hold the function's results, with room for a float that rounded up.
+int ResultBits(Op op, const Clear& x, DType ring) {
+  const int f = x.precision.fractional, range = x.precision.Range(ring);
+  const bool follows_operand = op == Op::kGelu || op == Op::kSqrt;
+  const int bits = std::max({range, follows_operand ? x.bound.signed_bits() : 0,
+                             op == Op::kRsqrt ? f + f / 2 + 2 : f + 9});
+  const bool may_round_up = bits - (op == Op::kGelu ? 0 : f) > std::numeric_limits<double>::digits;
+  return std::min(bits + may_round_up, WordBits(ring));
+}
+
+// Real functions go through Float64, which keeps their contract up to this precision.
+constexpr int kMostBitsThroughFloats = 47;
+
 Clear ThroughFloats(const Node& node, const std::vector<Clear>& operands) {
-  const Clear& x = operands[0];
+  Clear x = operands[0];
+  const int f = x.precision.fractional;
+  if (f > kMostBitsThroughFloats) {
+    Refuse(InvalidArgument("{} on a host cannot keep {} fractional bits right; Cast to {} or fewer",
+                           Name(node.op), f, kMostBitsThroughFloats));
+  }
   std::vector<Wire> reals;
   for (const Clear& operand : operands) reals.push_back(Decode(operand, kReal));
   Wire y = x.wire.builder().Emit(node.op, x.wire.host(), reals, node.attributes);
-  if (node.Flag("saturate")) {
-    const int range = x.precision.Range(WorkingRing(x.dtype, x.precision));
-    const double most = std::ldexp(1.0, std::min(range - 1 - x.precision.fractional, 53)) - 1;
-    const bool is_log = node.op == Op::kLog || node.op == Op::kLog2;
-    const Wire undefined = Real(y, is_log ? -most : node.op == Op::kSqrt ? 0 : most);
-    y = Emit(Op::kMux, {Emit(Op::kEqual, {y, y}), y, undefined});
-    y = -Emit(Op::kMaximum, {-Emit(Op::kMaximum, {y, Real(y, -most)}), Real(y, -most)});
+
+  const DType ring = WorkingRing(x.dtype, x.precision);
+  const int bits = ResultBits(node.op, x, ring);
+  const auto exceptions = Exceptions(node.op, x, y, ring);
+  if (exceptions) y = Emit(Op::kMux, {exceptions->first, Real(y, 0), y});
+  x.wire = Emit(Op::kRingFixedpointEncode, {y}, {2, f, bits}, ring);
+  x.bound = Bound::OfSignedBits(bits);
+  if (exceptions && node.Flag("saturate")) {
+    x.wire = Emit(Op::kMux, {exceptions->first, exceptions->second, x.wire});
+  } else if (exceptions) {
+    const std::string error = DomainError(node.op, x.precision, ring);
+    x.wire = Emit(Op::kAfter, {x.wire, Emit(Op::kRequire, {exceptions->first}, {error, 0})});
   }
-  return Encode(y, x.dtype, x.precision);
+  return x;
 }
 
 Clear Converted(const Node& node, const Clear& x) {

@@ -3,6 +3,8 @@
 #include "protocols/comparison.h"
 #include "protocols/guard.h"
 #include "protocols/order.h"
+#include "protocols/reals/division.h"
+#include "protocols/reals/functions.h"
 
 namespace moose {
 namespace {
@@ -100,6 +102,12 @@ Number ShiftRows(const Node& node, const Number& bits) {
   return Concat({{bits.With(Shared::Zero(*bits.shares.trio, DType::kBit, zeros), {}), kept}}, 0);
 }
 
+Number Quotient(const Node& node, const Number& x, const Number& y, ConstantFolder& constants) {
+  const Wire known = y.shares.dealers_copy;
+  const std::optional<Tensor> divisors = known ? constants.ValueOf(known) : std::nullopt;
+  return divisors ? DivideByConstant(x, y, *divisors, node.Flag("saturate")) : Divide(x, y);
+}
+
 Number LowerBitwise(const Node& node, const std::vector<Number>& operands) {
   const Number& x = operands[0];
   const bool is_array = x.ring() == DType::kBit;
@@ -128,7 +136,6 @@ Number LowerBitwise(const Node& node, const std::vector<Number>& operands) {
 
 Number LowerOnShares(const Node& node, std::vector<Number> operands, const Dims& shape,
                      ConstantFolder& constants) {
-  (void)constants;
   Align(node, operands);
   Number x = operands[0];
   if (IsArrangement(node.op)) return View(x, OrRefuse(LayoutOf(node, x.shares.dims, shape)));
@@ -165,6 +172,21 @@ Number LowerOnShares(const Node& node, std::vector<Number> operands, const Dims&
       }
       return Shift(x, -amount);
     }
+
+    case Op::kDiv: return Quotient(node, x, operands[1], constants);
+    case Op::kReciprocal: return Reciprocal(x);
+    case Op::kMean: return Mean(x, axis, TermCount(node, x.shares.dims), !KeepsPrecision(node));
+    case Op::kExp:
+    case Op::kPow2: return Exponential(node.op, x);
+    case Op::kLog:
+    case Op::kLog2: return Logarithm(node.op, x);
+    case Op::kSqrt:
+    case Op::kRsqrt: return Root(node.op, x);
+    case Op::kSigmoid:
+    case Op::kTanh:
+    case Op::kErf:
+    case Op::kGelu: return Activation(node.op, x);
+    case Op::kSoftmax: return Softmax(x, OrRefuse(ResolveAxis(*axis, x.shares.dims)));
 
     case Op::kLess: return AsDeclared(node, x, Less(x, operands[1]));
     case Op::kGreater: return AsDeclared(node, x, Less(operands[1], x));
