@@ -197,9 +197,14 @@ void OverflowGuard::Barrier(const std::string& error) {
   };
   const Wire differ =
       Emit(Op::kEqual, {tag(0), tag(1)}) + builder.Scalar(trio_.dealer(), DType::kBit, 1);
-  const Wire passed = Emit(Op::kRequire, {differ}, {error, int64_t{mode_ == Guard::kFast}});
-  permit_ = permit_ ? Emit(Op::kAfter, {passed, permit_}) : passed;
+  Follow(Emit(Op::kRequire, {differ}, {error, int64_t{mode_ == Guard::kFast}}));
   checked_since_barrier_ = false;
+}
+
+void OverflowGuard::Follow(Wire permit) {
+  if (!permit) return;
+  permit = permit.MoveTo(trio_.dealer());
+  permit_ = permit_ ? Emit(Op::kAfter, {permit, permit_}) : Emit(Op::kIdentity, {permit});
 }
 
 Wire OverflowGuard::Permit() {

@@ -64,6 +64,8 @@ class OverflowGuard {
   // A unit at the dealer that exists only if all checks so far have passed; the default Wire if
   // there were none. Cost: 2 rounds, 384 bits. The dealer sees two equal or two unrelated tags.
   Wire Permit();
+  // Makes later permits wait for that of another trio, from which this one takes a value.
+  void Follow(Wire permit);
   Wire last_permit() const { return permit_; }
 
  private:

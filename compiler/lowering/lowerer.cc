@@ -148,6 +148,16 @@ Lowerer::Parties* Lowerer::PartiesFor(const Node& node) {
       if (value.is_secret() && value.sharings[0].guard == &parties.guard) return &parties;
     }
   }
+  // Without a trio the first member computes alone, so it must know every operand already.
+  const auto is_there = [&](const Clear& copy) { return copy.wire.host() == node.host(); };
+  for (const NodeId operand : node.operands) {
+    const Value& value = values_[operand];
+    if (std::ranges::any_of(value.copies, is_there) || constants_.ValueOf(value.copies[0].wire)) {
+      continue;
+    }
+    Refuse(InvalidArgument("{} would see {}: take it through Share and RepToAdt first",
+                           source_.roles[node.host()], source_[operand].name));
+  }
   return nullptr;
 }
 
@@ -228,6 +238,7 @@ Number Lowerer::OnShares(NodeId id, Parties& parties) {
     Number x;
     if (value.is_secret()) {
       const Wire permit = Release(value);
+      parties.guard.Follow(permit);
       const Number& there = value.sharings[0];
       x = {&parties.guard, MoveToTrio(there.shares, parties.trio, permit), there.bound,
            there.fixed};
@@ -276,6 +287,9 @@ Lowerer::Value Lowerer::LowerInClear(const Node& node, std::span<const RoleId> h
     } else {
       result.copies.push_back(LowerOnHost(builder_, node, host, operands));
     }
+    // Even if nothing is left to compute, the value goes on from here, as the program says.
+    Wire& wire = result.copies.back().wire;
+    if (builder_.graph()[wire.id()].host() != host) wire = Emit(Op::kIdentity, {wire});
   }
   result.dtype = result.copies[0].dtype;
   return result;
@@ -376,14 +390,13 @@ void Lowerer::OutputCount(NodeId select) {
 }
 
 Graph Lowerer::Finish() && {
-  // A tripped guard starts a careful run, which nobody may have left before.
+  // Nobody may leave before the verdict: it can start a careful run, or void the outputs.
   for (const Parties& parties : parties_) {
     const Wire permit = parties.guard.last_permit();
     if (!permit) continue;
     builder_.set_origin(builder_.graph()[permit.id()].origin);
     for (RoleId role = 0; role < source_.roles.size(); ++role) {
-      if (options_.guard == Guard::kFast || role == permit.host())
-        Emit(Op::kAwait, {permit.MoveTo(role)});
+      Emit(Op::kAwait, {permit.MoveTo(role)});
     }
   }
   builder_.graph().file = source_.file;
