@@ -38,7 +38,10 @@ DTypeSet Allowed(char letter, const OpDef& def) {
 // Returns the operand that gives the operator its dtype, or null if there is none.
 StatusOr<const TensorType*> CheckOperands(const OpDef& def, Operands operands) {
   if (def.variadic() ? operands.empty() : operands.size() != def.arity()) {
-    return InvalidArgument("{} cannot take {} operands", def.name, operands.size());
+    const int wanted = def.variadic() ? 1 : def.arity();
+    return InvalidArgument("{} takes {}{} operand{}, not {}", def.name,
+                           def.variadic() ? "at least " : "", wanted, wanted == 1 ? "" : "s",
+                           operands.size());
   }
   const TensorType* main = nullptr;
   for (size_t i = 0; i < operands.size(); ++i) {

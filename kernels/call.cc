@@ -31,9 +31,10 @@ StatusOr<KernelCall> KernelCall::Create(const Graph& graph, const Node& node, Cp
   KernelCall call(graph, node, cpu);
   absl::InlinedVector<const TensorType*, 4> operands;
   for (const NodeId operand : node.operands) operands.push_back(&graph[operand].value);
-  ASSIGN_OR_RETURN(const TensorType result, InferResult(node, operands, node.value));
-  if (result != node.value) {
-    return InvalidArgument("{} gives {}", Signature(call), moose::ToString(result));
+  const StatusOr<TensorType> result = InferResult(node, operands, node.value);
+  if (!result.ok()) return At(Signature(call), result.status());
+  if (*result != node.value) {
+    return InvalidArgument("{} gives {}", Signature(call), moose::ToString(*result));
   }
   ASSIGN_OR_RETURN(Resolution kernel, Resolve(call));
   if (!kernel) {
