@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "compiler/disclosure.h"
 #include "compiler/plan.h"
 #include "compiler/schedule.h"
 
@@ -65,6 +66,7 @@ StatusOr<std::string> Explain(const Program& program, const Shapes& shapes,
     text += Row(width, labels[id], costs[id].rounds.size(), costs[id].bytes);
   }
   text += Row(width, "Total", total.rounds.size(), total.bytes);
+  text += "\nWhat each party learns in the clear\n" + DescribeDisclosures(source, schedule);
   text += "\nKernel calls\n";
   for (NodeId id = 0; id < source.size(); ++id) {
     if (!costs[id].calls.empty()) text += labels[id] + "\n";
