@@ -29,7 +29,7 @@ moose_test(language moose_test_support)
 
 moose_test(networking moose_networking)
 
-moose_test(worker moose_worker)
+moose_test(worker moose_test_support)
 
 find_package(nlohmann_json 3 REQUIRED)
 moose_test(programs moose_choreographer nlohmann_json::nlohmann_json)
