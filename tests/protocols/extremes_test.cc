@@ -5,6 +5,7 @@
 #include <set>
 
 #include "protocols/comparison.h"
+#include "protocols/matrix_product.h"
 #include "protocols/order.h"
 #include "protocols/sharing.h"
 #include "protocols/truncation.h"
@@ -280,6 +281,25 @@ TEST(WholeRing, TruncationAndOrderAreRightEverywhere) {
     const Number x = given(bench);
     cases.Expect(bench, Less(x, x.With(-x.shares + -uint128{1}, x.bound)), "x < ~x",
                  [](int128 x, int128 y) { return y == (x < ~x); });
+  }
+}
+
+TEST(MatrixProduct, IsExactOnPendingAndOnSettledOperands) {
+  constexpr int kShift = 16;
+  for (const Ring& ring : {kRing64, kRing128}) {
+    // So few values that settling is skipped, and so many that it is not.
+    for (const int128 most : {int128{1}, static_cast<int128>(Power(ring.k - 2 - kShift) - 1)}) {
+      Cases cases = ring.Between(-most, most);
+      for (const bool may_double : {false, true}) {
+        Bench bench;
+        const Shared x =
+            bench.Given(ring.dtype, cases.values, 0, Dims{std::ssize(cases.values), 1});
+        const Shared factor = bench.Given(ring.dtype, {-uint128{3}}, 0, Dims{1, 1});
+        const MatrixProduct z = Dot(Truncate(x << kShift, kShift), factor, may_double);
+        cases.Expect(bench, z.value, "a matrix product",
+                     [&](int128 x, int128 y) { return y == x * (z.doubled ? -6 : -3); });
+      }
+    }
   }
 }
 

@@ -122,6 +122,53 @@ TEST(RandomPrograms, SendOnlyWhatIsHiddenOrDeclared) {
   }
 }
 
+TEST(EachOperator, SendsOnlyWhatIsHiddenOrDeclared) {
+  const auto check = [](const ProgramText& p, int64_t side) {
+    for (const Guard guard : {Guard::kFast, Guard::kCareful}) {
+      const Compiled c(p, guard, side);
+      EXPECT_EQ(CheckDisclosures(c.source, c.schedule), OkStatus()) << p.text();
+      ExpectOnePurposeForEachStream(c.schedule.graph);
+    }
+  };
+  std::vector<std::string> ops = {"Div", "Mean{axis = 0}", "Softmax{axis = 1, upmost_index = 2}"};
+  for (const OpDef& def : AllOps()) {
+    if (IsRealFunction(def.op) && def.op != Op::kSoftmax) ops.emplace_back(def.name);
+  }
+  int turn = 0;
+  for (const std::string& op : ops) {
+    for (const std::string& type : {kNarrow, kWide}) {
+      ProgramText p;
+      const Value x = p.Input(Reals({1, 2, 3, 4}, {{2, 2}}), kRoles[turn % 4], type);
+      const Value y = p.Input(Reals({1, 2, 3, 4}, {{2, 2}}), kRoles[turn / 4 % 4], type);
+      const auto apply = [&](const Value& v) {
+        return p.Add(op, op == "Div" ? std::vector{y, v} : std::vector{v});
+      };
+      p.Output(apply(x), "of an input", kRoles[turn / 2 % 4]);
+      p.Output(p.Add("Mux", {p.Add("Less", {x, y}, kBool), apply(p.Add("Mul", {x, y})), x}));
+      check(p, ++turn % 3 ? 0 : 300);
+    }
+  }
+  for (const std::string& owner : std::span(kRoles).first(4)) {
+    ProgramText aes, rings;
+    const auto bits = [](Dims dims) {
+      return TensorOf({DType::kBit, dims}, Words(ElementCount(dims)));
+    };
+    const Value key = aes.Input(bits({128}), "bob", "AesKey");
+    aes.Output(aes.Add("Decrypt{tagged = true}",
+                       {key, aes.Input(bits({352, 3}), owner, "AesTensor")}, kWide));
+    check(aes, 0);
+
+    const std::string ring = "ReplicatedRing64Tensor";
+    const Value clear =
+        rings.Input(TensorOf({DType::kRing64, {2}}, {1, 2}), owner, "HostRing64Tensor");
+    const Value x = rings.Add("TruncPr{amount = 5}", {rings.Add("Share", {clear}, ring)});
+    rings.Output(
+        rings.Add("BitCompose", {rings.Add("BitDecompose", {x}, "ReplicatedBitArray64")}, ring),
+        "y", owner);
+    check(rings, 0);
+  }
+}
+
 TEST(RandomPrograms, SendTheDealerOnlySeedsTagsAndItsOutputs) {
   for (int seed = 0; seed < 100; ++seed) {
     const Compiled c = Sample(seed, false);
