@@ -4,46 +4,10 @@
 #include <new>
 #include <thread>
 
+#include "worker/memory_storage.h"
+
 namespace moose {
 namespace {
-
-// Holds any value under any key.
-class MemoryStorage : public Storage {
- public:
-  explicit MemoryStorage(std::string role) : role_(std::move(role)) {}
-
-  StatusOr<Tensor> Load(std::string_view key, std::string_view, DType dtype) override {
-    const std::lock_guard lock(mutex_);
-    const auto found = values_.find(std::string(key));
-    if (found == values_.end()) {
-      return Error(StatusCode::kNotFound, "{:?}: {} has no files; add --storage {}=DIR", key, role_,
-                   role_);
-    }
-    if (found->second.dtype() != dtype) {
-      return InvalidArgument("{:?} holds {}, not {}", key, Name(found->second.dtype()),
-                             Name(dtype));
-    }
-    return found->second;
-  }
-
-  Status CheckSave(std::string_view, const TensorType&) override { return OkStatus(); }
-
-  Status Save(std::string_view key, const Tensor& value) override {
-    const std::lock_guard lock(mutex_);
-    values_[std::string(key)] = value;
-    return OkStatus();
-  }
-
-  NamedTensors TakeAll() {
-    const std::lock_guard lock(mutex_);
-    return std::exchange(values_, {});
-  }
-
- private:
-  const std::string role_;
-  std::mutex mutex_;
-  NamedTensors values_;
-};
 
 StatusOr<PartyResult> RunParty(Engine& engine, const Job& job, Storage& storage,
                                std::stop_token stop) {
@@ -70,7 +34,7 @@ StatusOr<RunResult> LocalRuntime::Run(const Submission& submission, std::stop_to
   RunResult result;
   Status cause;
   const auto play = [&](const Job& job) {
-    MemoryStorage memory(job.role);
+    MemoryStorage memory(fmt::format("{0} has no files; add --storage {0}=DIR", job.role));
     const auto own = storage_.find(job.role);
     StatusOr<PartyResult> party =
         RunParty(engine_, job, own == storage_.end() ? memory : *own->second, stop_all.get_token());

@@ -4,6 +4,7 @@
 
 #include "compiler/edges.h"
 #include "compiler/passes.h"
+#include "compiler/signatures.h"
 #include "ir/quoting.h"
 #include "ir/text.h"
 
@@ -32,20 +33,6 @@ bool Agree(DType a, DType b) {
 
 bool Meet(const Type& a, const Type& b) {
   return Agree(a.dtype, b.dtype) && (!IsPlaced(a) || !IsPlaced(b) || a.family == b.family);
-}
-
-// What a letter of OpDef::signature other than T allows; empty for anything.
-DTypeSet Allowed(char letter) {
-  switch (letter) {
-    case 'B': return kBits;
-    case 'S': return {DType::kShape};
-    case 's': return {DType::kString};
-    case 'U': return {DType::kUnit};
-    case 'K': return {DType::kPrfKey};
-    case 'E': return {DType::kSeed};
-    case 'R': return kRings;
-    default: return {};
-  }
 }
 
 // The checks of one node, whose operand count is right.
@@ -139,7 +126,7 @@ class NodeChecker {
           "{} is {}, but {} needs it to be {} like the operand before; only Cast converts",
           Subject(index), ToString(type), def_.name, Name(dtype_));
     }
-    const DTypeSet allowed = Allowed(letter);
+    const DTypeSet allowed = AllowedBy(letter);
     if (allowed.empty() || allowed.Has(type.dtype)) return OkStatus();
     return InvalidArgument("{} is {}, but {} supports only {} there", Subject(index),
                            ToString(type), def_.name, allowed.ToString());

@@ -92,7 +92,7 @@ Ops Order() { return {
   {Op::kMaximum, "Maximum", "T*>T", kArithmetic, kSigned, {}, "The largest operand, elementwise."},
   {Op::kArgmax, "Argmax", "T>?", kReals, kFixed, {kAxis, {"upmost_index"}},
    "The first position of the largest value along `axis`. On shares only the first "
-   "`upmost_index` positions count."},
+   "`upmost_index` positions count, or all if it is -1."},
   {Op::kRingFixedpointArgmax, "RingFixedpointArgmax", "T>R", kRings, kRings,
    {kAxis, {"upmost_index"}}, "Argmax on rings."},
 }; }
@@ -167,8 +167,10 @@ Ops Arrangement() { return {
    "Makes a scalar or vector a matrix."},
   {Op::kIndexAxis, "IndexAxis", "T>T", kNumbers, kShareable, {kAxis, {"index"}},
    "One position along `axis`, which is removed."},
-  {Op::kSlice, "Slice", "T>T", kNumbers | kShapes, kShareable | kShapes, {{"slice", kSlices}},
-   "A range of each leading axis. A negative step walks the same range backwards."},
+  {Op::kSlice, "Slice", "T>T", kNumbers | kShapes, kShareable | kShapes,
+   {{"slice", kSlices}, {"numpy", kBool, kExtension}, {"ellipsis", kInt, kExtension}},
+   "A range of each leading axis. A negative step walks the same range backwards; with `numpy`, "
+   "steps and bounds are NumPy's. The ranges from number `ellipsis` on are of the last axes."},
   {Op::kDiag, "Diag", "T>T", kNumbers, kShareable, {}, "The elements x[j, j, ...]."},
   {Op::kConcat, "Concat", "T*>T", kNumbers, kShareable, {{"axis", kInt32}}, "Joins along `axis`."},
   {Op::kSelect, "Select", "BT>T", kNumbers, kNone, {kAxis, {"count", kInt, kExtension}},

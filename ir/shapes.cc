@@ -55,13 +55,32 @@ StatusOr<Layout> AtLeast2D(const Dims& dims, bool to_column) {
   return Layout::Dense(to_column ? Dims{length, 1} : Dims{1, length});
 }
 
-StatusOr<Layout> Sliced(const Dims& dims, const Slices& slices) {
+// The range that picks what NumPy would: bounds are clamped, and a negative step begins at `start`.
+SliceRange FromNumPy(const SliceRange& range, int64_t extent) {
+  const int64_t back = range.step.value_or(1) < 0;
+  const auto clamped = [&](int64_t bound) {
+    return std::clamp((bound < 0 ? bound + extent : bound), -back, extent - back) + back;
+  };
+  const int64_t start = clamped(range.start);
+  const int64_t end = range.end ? clamped(*range.end) : back ? 0 : extent;
+  return back ? SliceRange{end, start, range.step} : SliceRange{start, end, range.step};
+}
+
+StatusOr<Layout> Sliced(const Node& node, const Dims& dims) {
+  Slices slices = node.Get<Slices>("slice");
   if (slices.size() > dims.size()) {
     return InvalidArgument("{} slices are too many for shape {}", slices.size(), ToString(dims));
+  }
+  if (const int64_t* at = node.GetIf<int64_t>("ellipsis")) {
+    if (*at < 0 || *at > std::ssize(slices)) {
+      return InvalidArgument("ellipsis is {}, but must be from 0 to {}", *at, slices.size());
+    }
+    slices.insert(slices.begin() + *at, dims.size() - slices.size(), SliceRange{});
   }
   Layout layout = Layout::Dense(dims);
   for (size_t axis = 0; axis < slices.size(); ++axis) {
     const int64_t extent = dims[axis];
+    if (node.Flag("numpy")) slices[axis] = FromNumPy(slices[axis], extent);
     int64_t start = slices[axis].start, end = slices[axis].end.value_or(extent);
     if (std::min(start, end) < -extent || std::max(start, end) > extent) {
       return InvalidArgument("the slice from {} to {} is out of range for axis {} of shape {}",
@@ -215,7 +234,7 @@ StatusOr<Layout> LayoutOf(const Node& node, const Dims& dims, const Dims& shape)
     case Op::kAtLeast2D: return AtLeast2D(dims, node.Flag("to_column_vector"));
     case Op::kIndexAxis: return Layout::Index(dims, node.Int("axis"), node.Int("index"));
     case Op::kIndex: return Layout::Index(dims, 0, node.Int("index"));
-    case Op::kSlice: return Sliced(dims, node.Get<Slices>("slice"));
+    case Op::kSlice: return Sliced(node, dims);
     case Op::kDiag: return Diagonal(dims);
     case Op::kTranspose: {
       Layout layout = Layout::Dense(dims);

@@ -83,7 +83,7 @@ Number Converted(const Node& node, Number x) {
 Number Argmax(const Node& node, const Number& x) {
   const Dims& dims = x.shares.dims;
   const int axis = OrRefuse(ResolveAxis(node.Int("axis"), dims));
-  const int64_t length = node.Int("upmost_index");
+  const int64_t length = node.Int("upmost_index") == -1 ? dims[axis] : node.Int("upmost_index");
   if (length < 1 || length > dims[axis]) {
     Refuse(InvalidArgument("upmost_index is {}, but must be from 1 to {}, the extent of axis {}",
                            length, dims[axis], axis));

@@ -1,0 +1,113 @@
+#include <future>
+
+#include "certs/issue.h"
+#include "choreographer/local_runtime.h"
+#include "choreographer/remote_runtime.h"
+#include "python/native/native.h"
+#include "worker/memory_storage.h"
+
+namespace moose::python {
+namespace {
+
+using Storages = std::map<std::string, std::shared_ptr<Storage>>;
+
+constexpr std::chrono::milliseconds kTick(50);
+
+// Python handles Ctrl-C only between its own instructions, so `work` gets a thread, and this one
+// wakes up to look for signals and to call `tick`. If either raises, the work is stopped first.
+template <typename Work>
+auto Interruptibly(const py::function& tick, Work work) {
+  std::stop_source stop;
+  auto result = std::async(std::launch::async, work, stop.get_token());
+  const auto is_done = [&] {
+    const py::gil_scoped_release released;
+    return result.wait_for(kTick) == std::future_status::ready;
+  };
+  try {
+    while (!is_done()) {
+      if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+      tick();
+    }
+  } catch (...) {
+    const py::gil_scoped_release released;
+    stop.request_stop();
+    result.wait();
+    throw;
+  }
+  return OrRaise(result.get());
+}
+
+// Python may write to what it gets, so that must be nothing that a plan or a storage still holds.
+Tensor Own(Tensor tensor) { return {tensor.type(), Buffer::CopyOf(tensor.buffer().view())}; }
+
+Guard GuardNamed(std::string_view name) {
+  if (name == "fast") return Guard::kFast;
+  if (name == "careful") return Guard::kCareful;
+  if (name == "off") return Guard::kOff;
+  throw py::value_error(fmt::format("the guard is fast, careful or off, not {:?}", name));
+}
+
+py::tuple Run(Runtime& runtime, std::shared_ptr<Program> program, NamedTensors arguments,
+              std::string_view guard, std::optional<double> timeout, const py::function& tick) {
+  const Submission submission{
+      .program = std::move(program),
+      .arguments = std::move(arguments),
+      .options = {.guard = GuardNamed(guard)},
+      .timeout = timeout ? absl::Seconds(*timeout) : absl::InfiniteDuration()};
+  RunResult result =
+      Interruptibly(tick, [&](std::stop_token stop) { return runtime.Run(submission, stop); });
+  py::dict outputs, stats;
+  for (const std::string& tag : submission.program->output_tags) {
+    if (auto output = result.outputs.extract(tag)) {
+      outputs[py::str(tag)] = Own(std::move(output.mapped()));
+    }
+  }
+  for (const auto& [role, party] : result.stats) {
+    stats[py::str(role)] = py::make_tuple(party.seconds, party.compile_seconds, party.bytes_sent,
+                                          party.rounds, party.reran_carefully);
+  }
+  return py::make_tuple(outputs, stats);
+}
+
+std::unique_ptr<Runtime> Connect(const std::map<std::string, std::string>& endpoints,
+                                 const std::optional<std::string>& certs,
+                                 const std::string& identity) {
+  std::vector<Member> members;
+  for (const auto& [role, endpoint] : endpoints) members.push_back({role, "", endpoint});
+  std::optional<Credentials> credentials;
+  if (certs) credentials = OrRaise(LoadCredentials(*certs, identity));
+  return OrRaise(RemoteRuntime::Create(std::move(members), std::move(credentials)));
+}
+
+void BindStorages(py::module_& module) {
+  py::class_<Storage, std::shared_ptr<Storage>>(module, "Storage")
+      .def_static("folder", [](const std::string& root) {
+        return std::shared_ptr<Storage>(OrRaise(OpenFolderStorage(root)));
+      });
+  py::class_<MemoryStorage, Storage, std::shared_ptr<MemoryStorage>>(module, "MemoryStorage")
+      .def(py::init<std::string>())
+      .def("read", [](MemoryStorage& storage,
+                      std::string_view key) { return Own(OrRaise(storage.Find(key))); })
+      .def("write", [](MemoryStorage& storage, std::string_view key, const Tensor& value) {
+        Check(storage.Save(key, value));
+      });
+}
+
+}  // namespace
+
+void BindRuntimes(py::module_& module) {
+  BindStorages(module);
+  py::class_<Runtime>(module, "Runtime")
+      .def_static("local",
+                  [](Storages storages) -> std::unique_ptr<Runtime> {
+                    return std::make_unique<LocalRuntime>(std::move(storages));
+                  })
+      .def_static("remote", Connect)
+      .def("run", Run);
+  module.def("init_certificates",
+             [](const std::string& folder, const std::vector<std::string>& names) {
+               Check(InitCertificates(folder, names));
+             });
+}
+
+}  // namespace moose::python

@@ -1,0 +1,1 @@
+"""What a computation is made of. The attribute `pymoose.computation` is the decorator."""

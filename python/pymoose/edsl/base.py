@@ -1,0 +1,92 @@
+"""The language: placements, operations and the decorator."""
+
+from pymoose.computation.placements import (
+    get_current_placement,
+    host_placement,
+    mirrored_placement,
+    replicated_placement,
+)
+from pymoose.edsl.abstract import AbstractComputation, Argument, computation, inline
+from pymoose.edsl.arithmetic import (
+    add,
+    add_n,
+    div,
+    dot,
+    erf,
+    exp,
+    floor,
+    gelu,
+    inverse,
+    log,
+    log2,
+    mul,
+    neg,
+    pow2,
+    power,
+    reciprocal,
+    rsqrt,
+    sigmoid,
+    sqrt,
+    square,
+    sub,
+    tanh,
+)
+from pymoose.edsl.arrangement import (
+    atleast_2d,
+    broadcast_to,
+    concatenate,
+    expand_dims,
+    index_axis,
+    reshape,
+    select,
+    shape,
+    sliced,
+    squeeze,
+    stack,
+    strided_slice,
+    transpose,
+)
+from pymoose.edsl.expression import Expression
+from pymoose.edsl.order import (
+    abs,
+    clip,
+    equal,
+    greater,
+    greater_equal,
+    less,
+    less_equal,
+    logical_and,
+    logical_not,
+    logical_or,
+    logical_xor,
+    maximum,
+    minimum,
+    mux,
+    not_equal,
+    relu,
+    sign,
+    where,
+)
+from pymoose.edsl.reductions import argmax, mean, softmax, sum
+from pymoose.edsl.table import apply
+from pymoose.edsl.values import cast, constant, decrypt, identity, load, ones, output, save, zeros
+from pymoose.runtime import get_current_runtime, set_current_runtime
+
+# fmt: off
+__all__ = [
+    "get_current_placement", "host_placement", "mirrored_placement", "replicated_placement",
+    "AbstractComputation", "Argument", "computation", "inline",
+    "add", "add_n", "div", "dot", "erf", "exp", "floor", "gelu", "inverse", "log", "log2", "mul",
+    "neg", "pow2", "power", "reciprocal", "rsqrt", "sigmoid", "sqrt", "square", "sub", "tanh",
+    "atleast_2d", "broadcast_to", "concatenate", "expand_dims", "index_axis", "reshape", "select",
+    "shape", "sliced", "squeeze", "stack", "strided_slice", "transpose",
+    "Expression",
+    "abs", "clip", "equal", "greater", "greater_equal", "less", "less_equal", "logical_and",
+    "logical_not", "logical_or", "logical_xor", "maximum", "minimum", "mux", "not_equal", "relu",
+    "sign", "where",
+    "argmax", "mean", "softmax", "sum",
+    "apply",
+    "cast", "constant", "decrypt", "identity", "load", "ones", "output", "save", "zeros",
+    "get_current_runtime", "set_current_runtime",
+]
+# fmt: on

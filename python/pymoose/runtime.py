@@ -1,0 +1,199 @@
+"""Runtimes: all parties in this process, or `moose-worker` processes."""
+
+import abc
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from pymoose import _arrays, _native
+from pymoose._progress import Progress
+from pymoose.compiled import MooseComputation
+from pymoose.computation.computation import Inspectable
+from pymoose.computation.placements import HostPlacement, role_name
+from pymoose.logger import get_logger
+
+Arguments = Mapping[str, Any]
+Outputs = dict[str, Any]
+Guard = Literal["fast", "careful", "off"]
+Path = str | os.PathLike[str]
+
+
+class PartyStats(NamedTuple):
+    seconds: float
+    compile_seconds: float
+    bytes_sent: int
+    rounds: int
+    reran_carefully: bool
+
+
+class MooseRuntime(abc.ABC):
+    """A run releases the GIL and stops on Ctrl-C. Several threads may use one runtime."""
+
+    def __init__(self, native: _native.Runtime) -> None:
+        self._native = native
+        self.guard: Guard = "fast"
+        self.timeout: float | None = None  # Seconds for a run.
+        self.progress: bool | None = None  # None shows it in a terminal or notebook.
+        self.last_stats: dict[str, PartyStats] = {}
+
+    def set_default(self) -> None:
+        """Makes this the runtime that calling a computation uses."""
+        set_current_runtime(self)
+
+    @abc.abstractmethod
+    def evaluate_computation(
+        self, computation: Inspectable, arguments: Arguments | None
+    ) -> Any: ...
+
+    def _run(
+        self, computation: Inspectable, arguments: Arguments | None
+    ) -> tuple[Outputs, dict[str, PartyStats]]:
+        traced = computation.traced()
+        progress = Progress(traced.graph.file.removesuffix(".moose"), self.progress)
+        try:
+            with traced.locating():
+                tensors, figures = self._native.run(
+                    traced.program,
+                    traced.tensors(arguments or {}),
+                    self.guard,
+                    self.timeout,
+                    progress.tick,
+                )
+        finally:
+            progress.close()
+            _native.release_borrowed_arrays()
+        stats = self.last_stats = {role: PartyStats(*each) for role, each in figures.items()}
+        get_logger().debug("%s ran: %s", traced.graph.file, stats)
+        return {tag: _arrays.from_tensor(tensor) for tag, tensor in tensors.items()}, stats
+
+
+class LocalMooseRuntime(MooseRuntime):
+    """Plays all parties in this process, with the real protocols. It keeps nothing secret from you.
+
+    `storage_mapping` gives a host its first values, which are copied, or a folder of files.
+    """
+
+    def __init__(
+        self,
+        identities: Iterable[str | HostPlacement],
+        storage_mapping: Mapping[str, Mapping[str, Any] | Path] | None = None,
+    ) -> None:
+        self._storages = open_storages(map(role_name, identities), storage_mapping)
+        super().__init__(_native.Runtime.local(self._storages))
+
+    def evaluate_computation(
+        self,
+        computation: Inspectable,
+        arguments: Arguments | None = None,
+        compiler_passes: Sequence[str] | None = None,
+    ) -> Outputs:
+        """Returns the outputs by tag. Passes print and check, but never change a result."""
+        traced = _checked(computation).traced()
+        if compiler_passes is not None:
+            traced.compiled(compiler_passes)
+        with traced.locating():
+            for role in traced.program.roles:
+                self._storage(role)
+        return self._run(traced, arguments)[0]
+
+    def evaluate_compiled(
+        self, comp_bin: MooseComputation, arguments: Arguments | None = None
+    ) -> Outputs:
+        if not isinstance(comp_bin, MooseComputation):
+            raise TypeError(f"expected a MooseComputation, not {type(comp_bin).__name__}")
+        return self.evaluate_computation(comp_bin, arguments)
+
+    def read_value_from_storage(self, identity: str | HostPlacement, key: str) -> _arrays.Array:
+        value = _arrays.from_tensor(self._memory(identity).read(key))
+        if not isinstance(value, np.ndarray):
+            raise TypeError(f"{key!r} holds a {type(value).__name__}, not a tensor")
+        return value
+
+    def write_value_to_storage(self, identity: str | HostPlacement, key: str, value: Any) -> None:
+        _write(self._memory(identity), key, value)
+
+    def _storage(self, role: str) -> _native.Storage:
+        if role not in self._storages:
+            raise RuntimeError(f"{role!r} is not among the identities {list(self._storages)}")
+        return self._storages[role]
+
+    def _memory(self, identity: str | HostPlacement) -> _native.MemoryStorage:
+        storage = self._storage(role_name(identity))
+        if not isinstance(storage, _native.MemoryStorage):
+            raise RuntimeError(f"{role_name(identity)!r} has a folder; use the files in it")
+        return storage
+
+
+class GrpcMooseRuntime(MooseRuntime):
+    """A client of running workers, given as `{host: "address:port"}`.
+
+    With `certs`, a folder from `moose certs init`, and the caller's `identity` in it, all traffic
+    is mutual TLS. Without, it talks only to loopback. Each worker gets only its own arguments.
+    """
+
+    def __init__(
+        self,
+        identities: Mapping[Any, str],
+        certs: Path | None = None,
+        identity: str | None = None,
+    ) -> None:
+        if (certs is None) != (identity is None):
+            raise ValueError("give both certs and identity, or neither")
+        self.endpoints = {role_name(host): endpoint for host, endpoint in identities.items()}
+        folder = None if certs is None else os.fspath(certs)
+        super().__init__(_native.Runtime.remote(self.endpoints, folder, identity or ""))
+
+    def evaluate_computation(
+        self, computation: Inspectable, arguments: Arguments | None = None
+    ) -> tuple[Outputs, dict[str, int] | None]:
+        """Returns the outputs by tag, and each worker's own time in microseconds."""
+        outputs, stats = self._run(_checked(computation), arguments)
+        return outputs, {role: round(each.seconds * 1e6) for role, each in stats.items()} or None
+
+
+_current: MooseRuntime | None = None
+
+
+def get_current_runtime() -> MooseRuntime | None:
+    return _current
+
+
+def set_current_runtime(runtime: MooseRuntime | None) -> None:
+    global _current
+    _current = runtime
+
+
+def open_storages(
+    roles: Iterable[str], contents: Mapping[str, Mapping[str, Any] | Path] | None
+) -> dict[str, _native.Storage]:
+    given = {role_name(host): content for host, content in (contents or {}).items()}
+    storages = {role: _open_storage(role, given.pop(role, {})) for role in dict.fromkeys(roles)}
+    if given:
+        raise ValueError(f"there is storage for {list(given)}, but the hosts are {list(storages)}")
+    return storages
+
+
+def _open_storage(role: str, content: Mapping[str, Any] | Path) -> _native.Storage:
+    if isinstance(content, str | os.PathLike):
+        return _native.Storage.folder(os.fspath(content))
+    memory = _native.MemoryStorage(f"the storage of {role} has no such key")
+    for key, value in content.items():
+        _write(memory, key, value)
+    return memory
+
+
+def _write(storage: _native.MemoryStorage, key: str, value: object) -> None:
+    if not isinstance(value, np.ndarray | np.generic | str | float | int):
+        raise TypeError(f"storage holds arrays, strings and numbers, not {type(value).__name__}")
+    storage.write(key, _arrays.to_tensor(value))
+
+
+def _checked(computation: Inspectable) -> Inspectable:
+    if not isinstance(computation, Inspectable):
+        raise ValueError(
+            "expected a function that is decorated with @pm.computation, or its trace, "
+            f"not {type(computation).__name__}"
+        )
+    return computation

@@ -1,0 +1,35 @@
+#include "worker/memory_storage.h"
+
+namespace moose {
+
+StatusOr<Tensor> MemoryStorage::Load(std::string_view key, std::string_view query, DType dtype) {
+  ASSIGN_OR_RETURN(Tensor value, Find(key));
+  if (!query.empty()) {
+    return InvalidArgument("{:?} is held in memory, but a query is for a CSV file", key);
+  }
+  if (value.dtype() != dtype) {
+    return InvalidArgument("{:?} holds {}, not {}", key, Name(value.dtype()), Name(dtype));
+  }
+  return value;
+}
+
+Status MemoryStorage::Save(std::string_view key, const Tensor& value) {
+  Tensor copy(value.type(), Buffer::CopyOf(value.buffer().view()));
+  const std::lock_guard lock(mutex_);
+  values_[std::string(key)] = std::move(copy);
+  return OkStatus();
+}
+
+StatusOr<Tensor> MemoryStorage::Find(std::string_view key) {
+  const std::lock_guard lock(mutex_);
+  const auto found = values_.find(std::string(key));
+  if (found == values_.end()) return Error(StatusCode::kNotFound, "{:?}: {}", key, when_missing_);
+  return found->second;
+}
+
+std::map<std::string, Tensor> MemoryStorage::TakeAll() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(values_, {});
+}
+
+}  // namespace moose
