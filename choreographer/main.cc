@@ -13,6 +13,7 @@
 #include "compiler/passes.h"
 #include "compiler/stats.h"
 #include "ir/version.h"
+#include "worker/consent/terms.h"
 
 namespace moose {
 namespace {
@@ -82,16 +83,14 @@ void AddProgram(CLI::App& command, ProgramFlags& flags) {
   AddInputFormat(command, flags);
 }
 
-void AddGuard(CLI::App& command, CompileOptions& options) {
-  AddFlag(command, "--guard", "fast|careful|off", "How overflows are caught (default: fast)",
-          [&](const std::string& name) {
-            const std::map<std::string, Guard> guards = {
-                {"fast", Guard::kFast}, {"careful", Guard::kCareful}, {"off", Guard::kOff}};
-            if (!guards.contains(name)) {
-              throw CLI::ValidationError("--guard", "must be fast, careful or off");
-            }
-            options.guard = guards.at(name);
-          });
+CLI::Option* AddGuard(CLI::App& command, CompileOptions& options) {
+  return AddFlag(command, "--guard", "fast|careful|off", "How overflows are caught (default: fast)",
+                 [&](const std::string& name) {
+                   const std::optional<Guard> guard = GuardNamed(name);
+                   if (!guard)
+                     throw CLI::ValidationError("--guard", "must be fast, careful or off");
+                   options.guard = *guard;
+                 });
 }
 
 void AddInputs(CLI::App& command, InputFlags& flags) {
@@ -165,6 +164,7 @@ class CommandLine {
     AddExplain();
     AddStats();
     AddCerts();
+    AddConsent();
     AddSessionCommands();
   }
 
@@ -360,7 +360,73 @@ class CommandLine {
         ->required();
   }
 
+  void AddProposal(CLI::App& command) {
+    ProposalFlags& flags = consent_.proposal;
+    AddText(command, "PROGRAM", "", "The program's file, or the folder that a refusal names",
+            flags.program.path);
+    AddInputFormat(command, flags.program);
+    AddText(command, "--session", "FILE", "Says who plays each role", flags.session);
+    AddText(command, "--as", "ROLE", "Your role", flags.role);
+    AddGuard(command, flags.program.options)->each([&](const std::string&) {
+      flags.guard_given = true;
+    });
+    AddText(command, "--submitter", "NAME", "Only this identity may submit it", flags.submitter);
+    AddPairs(command, "--allow", "NAME=VALUE",
+             "A value for an argument that names a file or columns; repeat it for more",
+             [&](const std::string& name, const std::string& value) {
+               flags.allowed[name].insert(value);
+               return true;
+             });
+  }
+
+  void AddConsent() {
+    const auto add = [&](const std::string& name, const std::string& summary,
+                         const std::string& example,
+                         Status (*action)(const ConsentFlags&)) -> CLI::App& {
+      CLI::App& command = AddCommand(app_, name, summary, fmt::format("moose {} {}", name, example),
+                                     [this, action] { return action(consent_); });
+      if (action == ReviewCommand) return command;
+      AddText(command, "--state", "DIR", "The folder given to moose-worker --state", consent_.state)
+          ->required();
+      return command;
+    };
+    CLI::App& review = add("review", "Show what a program reads, writes and discloses",
+                           "score.moose --session parties.toml --as lab", ReviewCommand);
+    AddProposal(review);
+    AddText(review, "--html", "FILE", "Write the review as a web page, with a diagram",
+            consent_.html);
+    review.add_flag("--json", consent_.json, "Print the review as JSON");
+
+    CLI::App& approve =
+        add("approve", "Let a program use a worker's files",
+            "score.moose --session parties.toml --state state --expires 30d", ApproveCommand);
+    AddProposal(approve);
+    AddText(approve, "--expires", "WHEN", "After 90m, 12h or 30d, or at a date or RFC 3339 time",
+            consent_.expires);
+    AddFlag(approve, "--runs", "N", "Allow only so many runs", [this](const std::string& text) {
+      if (absl::SimpleAtoi(text, &consent_.runs.emplace()) && consent_.runs > 0) return;
+      throw CLI::ValidationError("--runs", "must be a positive whole number");
+    });
+
+    add("approvals", "List a worker's approvals, and the programs that it refused", "--state state",
+        ApprovalsCommand)
+        .add_flag("--json", consent_.json, "Print them as JSON");
+
+    CLI::App& revoke = add("revoke", "Withdraw an approval", "3fa9c2 --state state", RevokeCommand);
+    AddText(revoke, "ID", "", "An approval's id or a program's digest, or the start of either",
+            consent_.revoked)
+        ->required();
+
+    CLI::App& audit =
+        add("audit", "Show and verify a worker's audit log", "--state state", AuditCommand);
+    audit.add_flag("--json", consent_.json, "Print each record in full, one to a line");
+    audit.add_flag("--verify", consent_.quiet, "Print only the verdict");
+    AddText(audit, "--expect", "HASH", "A hash that you noted earlier, and that the log must have",
+            consent_.expected_hash);
+  }
+
   CLI::App app_;
+  ConsentFlags consent_;
   std::function<Status()> action_;
   RunFlags run_;
   CompileFlags compile_;

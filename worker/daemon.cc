@@ -1,7 +1,6 @@
 #include "worker/daemon.h"
 
 #include <absl/time/clock.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -62,7 +61,7 @@ bool IsWithin(const fs::path& inner, const fs::path& outer) {
   return !relative.empty() && *relative.begin() != "..";
 }
 
-Status PrepareState(const WorkerFlags& flags) {
+Status CheckState(const WorkerFlags& flags) {
   if (flags.state.empty()) return OkStatus();
   if (!flags.storage.empty() &&
       (IsWithin(flags.state, flags.storage) || IsWithin(flags.storage, flags.state))) {
@@ -71,16 +70,11 @@ Status PrepareState(const WorkerFlags& flags) {
         "choose two separate folders",
         flags.state, flags.storage);
   }
-  const mode_t mask = umask(S_IRWXG | S_IRWXO);
-  std::error_code error;
-  fs::create_directories(flags.state, error);
-  umask(mask);
-  if (error) return InvalidArgument("cannot create --state {}: {}", flags.state, error.message());
   return OkStatus();
 }
 
 StatusOr<std::unique_ptr<Storage>> OpenStorage(const WorkerFlags& flags) {
-  if (flags.storage.empty()) return NoStorage();
+  if (flags.storage.empty()) return std::unique_ptr<Storage>();
   return OpenFolderStorage(flags.storage);
 }
 
@@ -108,11 +102,12 @@ void ExitAtTheLatestAfter(absl::Duration delay) {
 Status RunWorker(const WorkerFlags& flags) {
   const sigset_t stop_signals = BlockStopSignals();
   ASSIGN_OR_RETURN(TransportOptions options, ChooseTransport(flags));
-  ASSIGN_OR_RETURN(const auto storage, OpenStorage(flags));
-  RETURN_IF_ERROR(PrepareState(flags));
+  ASSIGN_OR_RETURN(auto storage, OpenStorage(flags));
+  RETURN_IF_ERROR(CheckState(flags));
+  ASSIGN_OR_RETURN(const auto gate, ConsentGate::Create(std::move(storage), flags.state));
   ASSIGN_OR_RETURN(const auto transport, Transport::Create(std::move(options)));
   const auto network = GrpcNetwork::Create(*transport);
-  SessionRunner runner(*transport, *network, *storage);
+  SessionRunner runner(*transport, *network, *gate);
   std::unique_ptr<Service> service;
   if (flags.sessions.empty() || !flags.choreographer.empty()) {
     service = Service::Create(*transport, runner, flags.choreographer);

@@ -201,7 +201,8 @@ class Party {
       if (peer != self_) RETURN_IF_ERROR(rendezvous.Receive(peer, kDoneKey).status());
     }
     for (const PendingSave& save : saves) {
-      const Status status = storage_.Save(save.key, save.value);
+      // Not the key that reached the Save: it may have come from another party's arguments.
+      const Status status = storage_.Save(FileString(job_, save.origin, 0), save.value);
       if (!status.ok()) return At(graph_.Describe(save.origin), status);
     }
     return OkStatus();
@@ -230,6 +231,14 @@ StatusOr<PartyResult> Engine::Run(const Job& job, Storage& storage, std::stop_to
   if (self < 0) return InvalidArgument("the program has no role {}", SpellRole(job.role));
   ASSIGN_OR_RETURN(std::vector<Member> members, OrderMembers(job));
   return Party(job, std::move(members), self, network_, *plans_, storage, std::move(stop)).Run();
+}
+
+void Engine::Refuse(const Job& job, const Status& reason) {
+  const RoleId self = job.program->graph.FindRole(job.role);
+  const StatusOr<std::vector<Member>> members = OrderMembers(job);
+  if (self < 0 || !members.ok()) return;
+  const auto joined = network_.Join(job.session_id, *members, self, job.deadline);
+  if (joined.ok()) (*joined)->Abort(Status(reason.code(), reason.message()));
 }
 
 }  // namespace moose

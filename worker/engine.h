@@ -55,6 +55,9 @@ class Engine {
   // PrivateDetail is for this party's log alone.
   StatusOr<PartyResult> Run(const Job& job, Storage& storage, std::stop_token stop = {});
 
+  // Takes no part, and ends the session at the other parties with this reason.
+  void Refuse(const Job& job, const Status& reason);
+
  private:
   Network& network_;
   std::unique_ptr<PlanCache> plans_;

@@ -125,8 +125,7 @@ class Executor {
   }
 
   Status Run(const Plan::Save& save) {
-    execution_.saves.push_back(
-        {std::string(slots_[save.key].view()), Tensor(save.type, slots_[save.slot]), save.origin});
+    execution_.saves.push_back({Tensor(save.type, slots_[save.slot]), save.origin});
     return OkStatus();
   }
 

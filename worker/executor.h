@@ -9,7 +9,6 @@
 namespace moose {
 
 struct PendingSave {
-  std::string key;
   Tensor value;
   NodeId origin;
 };

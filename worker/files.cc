@@ -9,6 +9,8 @@
 #include <cstring>
 #include <system_error>
 
+#include "ir/crypto.h"
+
 namespace moose {
 
 Descriptor::~Descriptor() {
@@ -71,6 +73,35 @@ Status WriteFile(const std::filesystem::path& path, std::span<const Buffer> part
 
 Status WriteFile(const std::filesystem::path& path, std::string_view bytes) {
   return WriteFile(path, std::array{Buffer::CopyOf(bytes)});
+}
+
+Status ReplaceFile(const Descriptor& folder, const std::string& name, std::span<const Buffer> parts,
+                   unsigned permissions) {
+  const int at = folder.get();
+  const std::string draft = fmt::format(".moose-{}.tmp", ToHex(RandomBytes(8)));
+  const Descriptor file(
+      openat(at, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, permissions));
+  if (!file.valid()) return SystemError("cannot write");
+  Status status = WriteAll(file, parts);
+  if (status.ok() && (fsync(file.get()) != 0 ||
+                      renameat(at, draft.c_str(), at, name.c_str()) != 0 || fsync(at) != 0)) {
+    status = SystemError("cannot write");
+  }
+  if (!status.ok()) unlinkat(at, draft.c_str(), 0);
+  return status;
+}
+
+Status ReplaceFile(const std::filesystem::path& path, std::string_view bytes) {
+  const Descriptor folder(open(("." / path).parent_path().c_str(), O_RDONLY | O_CLOEXEC));
+  if (!folder.valid()) return SystemError("cannot write " + path.string());
+  return At(path.string(), ReplaceFile(folder, path.filename(), std::array{Buffer::CopyOf(bytes)},
+                                       S_IRUSR | S_IWUSR));
+}
+
+Status SyncFolder(const std::filesystem::path& path) {
+  const Descriptor folder(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (folder.valid() && fsync(folder.get()) == 0) return OkStatus();
+  return SystemError("cannot write " + path.string());
 }
 
 }  // namespace moose

@@ -44,4 +44,11 @@ StatusOr<Buffer> ReadFile(const std::filesystem::path& path, int64_t max_bytes =
 Status WriteFile(const std::filesystem::path& path, std::span<const Buffer> parts);
 Status WriteFile(const std::filesystem::path& path, std::string_view bytes);
 
+// Replaces the file whole or not at all, and returns once that is on disk.
+Status ReplaceFile(const Descriptor& folder, const std::string& name, std::span<const Buffer> parts,
+                   unsigned permissions);
+// The same for a file that only this user may read. These two name the path in their errors.
+Status ReplaceFile(const std::filesystem::path& path, std::string_view bytes);
+Status SyncFolder(const std::filesystem::path& path);
+
 }  // namespace moose

@@ -9,7 +9,8 @@ constexpr int kBadUsage = 2;
 
 constexpr char kExample[] = R"(Example:
   moose certs init certs alice bob carole analyst
-  moose-worker --identity alice --port 50000 --certs certs --choreographer analyst --storage data)";
+  moose-worker --identity alice --port 50000 --certs certs --choreographer analyst \
+      --storage data --state state)";
 
 void AddFlags(CLI::App& app, moose::WorkerFlags& flags) {
   const auto text = [&](const char* name, const char* type, std::string& value, const char* help) {
@@ -30,7 +31,7 @@ void AddFlags(CLI::App& app, moose::WorkerFlags& flags) {
   text("--choreographer", "NAME", flags.choreographer, "The one identity that may submit programs")
       ->envname("CHOREOGRAPHER");
   text("--storage", "DIR", flags.storage, "The only folder that programs load from and save to");
-  text("--state", "DIR", flags.state, "The worker's own folder, out of every program's reach");
+  text("--state", "DIR", flags.state, "Holds approvals and the audit log; needed with --storage");
   app.add_flag("--insecure", flags.insecure, "Run without certificates, on loopback only")
       ->excludes(certs);
   CLI::Option* sessions =

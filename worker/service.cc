@@ -179,14 +179,15 @@ class ChoreographyService final : public Service {
       return End(session, At(role, job.status()));
     }
     job->submitter = session->origin.link->remote().identity;
-    if (session->launched) {
+    const auto confirm_launch = [&] {
+      if (!session->launched) return;
       const EventLoop::Guard guard(loop_);
       std::erase_if(session->waiting, [&](const Caller& caller) {
         return caller.link == session->origin.link && caller.lane == session->origin.lane;
       });
       session->origin.Answer(session->WithRoles({}));
-    }
-    End(session, runner_.Run(*job, session->stop.get_token()));
+    };
+    End(session, runner_.Run(*job, session->stop.get_token(), confirm_launch));
   }
 
   void End(const std::shared_ptr<Session>& session, const StatusOr<PartyResult>& outcome) {

@@ -31,13 +31,27 @@ Status SessionRunner::Check(const Job& job) const {
   return OkStatus();
 }
 
-StatusOr<PartyResult> SessionRunner::Run(const Job& job, std::stop_token stop) {
+StatusOr<PartyResult> SessionRunner::RunWithConsent(const Job& job, std::stop_token stop,
+                                                    const std::function<void()>& admitted) {
+  const StatusOr<std::unique_ptr<Grant>> grant = gate_.Admit(job);
+  if (!grant.ok()) {
+    engine_.Refuse(job, grant.status());
+    return grant.status();
+  }
+  if (admitted) admitted();
+  StatusOr<PartyResult> outcome = engine_.Run(job, **grant, std::move(stop));
+  (*grant)->Finish(outcome);
+  return outcome;
+}
+
+StatusOr<PartyResult> SessionRunner::Run(const Job& job, std::stop_token stop,
+                                         const std::function<void()>& admitted) {
   Log(Severity::kInfo, "session '{}': running {} as '{}' for '{}'", job.session_id,
       job.program->file.name, job.role, job.submitter);
   ++running_;
   StatusOr<PartyResult> outcome;
   try {
-    outcome = engine_.Run(job, storage_, std::move(stop));
+    outcome = RunWithConsent(job, std::move(stop), admitted);
   } catch (const std::bad_alloc&) {
     outcome = Error(StatusCode::kResourceExhausted, "{} ran out of memory", job.role);
   }

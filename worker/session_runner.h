@@ -3,9 +3,11 @@
 #include <absl/time/time.h>
 
 #include <atomic>
+#include <functional>
 #include <stop_token>
 
 #include "networking/transport.h"
+#include "worker/consent/gate.h"
 #include "worker/engine.h"
 
 namespace moose {
@@ -13,21 +15,25 @@ namespace moose {
 // What a worker does around each job, wherever the job came from. Thread-safe.
 class SessionRunner {
  public:
-  SessionRunner(Transport& transport, Network& network, Storage& storage)
-      : transport_(transport), engine_(network), storage_(storage) {}
+  SessionRunner(Transport& transport, Network& network, ConsentGate& gate)
+      : transport_(transport), engine_(network), gate_(gate) {}
 
   // Refuses a job that is meant for another worker, or has an endpoint that may not be dialled.
   Status Check(const Job& job) const;
 
-  // Logs the outcome, private detail included. No failure brings the worker down.
-  StatusOr<PartyResult> Run(const Job& job, std::stop_token stop);
+  // Logs the outcome, private detail included. No failure brings the worker down. `admitted` is
+  // called once the job has the consent that it needs.
+  StatusOr<PartyResult> Run(const Job& job, std::stop_token stop,
+                            const std::function<void()>& admitted = nullptr);
 
  private:
+  StatusOr<PartyResult> RunWithConsent(const Job& job, std::stop_token stop,
+                                       const std::function<void()>& admitted);
   void TrimWhenIdle();
 
   Transport& transport_;
   Engine engine_;
-  Storage& storage_;
+  ConsentGate& gate_;
   std::atomic<int> running_ = 0;
   std::atomic<uint64_t> finished_ = 0;
   std::atomic<bool> trim_is_due_ = false;

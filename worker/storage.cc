@@ -8,7 +8,6 @@
 #include <climits>
 #include <optional>
 
-#include "ir/crypto.h"
 #include "worker/data_file.h"
 #include "worker/files.h"
 
@@ -128,19 +127,7 @@ class FolderStorage : public Storage {
   Status Write(std::string_view key, const Tensor& value) const {
     ASSIGN_OR_RETURN(const Place place, PlaceToSave(key, value.type()));
     ASSIGN_OR_RETURN(const std::vector<Buffer> parts, EncodeData(place.format, value));
-    const int folder = place.folder.get();
-    const std::string draft = fmt::format(".moose-{}.tmp", ToHex(RandomBytes(8)));
-    const Descriptor file(openat(folder, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                                 place.permissions.value_or(0666)));
-    if (!file.valid()) return SystemError("cannot write");
-    Status status = WriteAll(file, parts);
-    if (status.ok() &&
-        (fsync(file.get()) != 0 ||
-         renameat(folder, draft.c_str(), folder, place.name.c_str()) != 0 || fsync(folder) != 0)) {
-      status = SystemError("cannot write");
-    }
-    if (!status.ok()) unlinkat(folder, draft.c_str(), 0);
-    return status;
+    return ReplaceFile(place.folder, place.name, parts, place.permissions.value_or(0666));
   }
 
   const Descriptor root_;

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -76,6 +77,34 @@ Status ExplainCommand(const ExplainFlags& flags);
 // `table` is one of those in compiler/stats.h.
 Status StatsCommand(const ProgramFlags& flags, std::string (*table)(const Graph&, bool),
                     bool broken_down);
+
+// What is put before a party, to review or approve.
+struct ProposalFlags {
+  ProgramFlags program;  // Or the folder of a refused program, which has all that follows.
+  bool guard_given = false;
+  std::string session;
+  std::string role;
+  std::string submitter;
+  std::map<std::string, std::set<std::string>> allowed;  // By argument.
+};
+
+struct ConsentFlags {
+  ProposalFlags proposal;
+  std::string state;
+  std::string expires;
+  std::optional<int64_t> runs;
+  std::string revoked;
+  std::string html;
+  std::string expected_hash;
+  bool json = false;
+  bool quiet = false;
+};
+
+Status ReviewCommand(const ConsentFlags& flags);
+Status ApproveCommand(const ConsentFlags& flags);
+Status ApprovalsCommand(const ConsentFlags& flags);
+Status RevokeCommand(const ConsentFlags& flags);
+Status AuditCommand(const ConsentFlags& flags);
 
 Status CertsInitCommand(const std::string& dir, const std::vector<std::string>& names);
 

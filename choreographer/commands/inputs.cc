@@ -52,6 +52,19 @@ StatusOr<std::shared_ptr<const Program>> ReadProgram(const ProgramFlags& flags) 
       {flags.path, std::string(bytes.view()), flags.format.value_or(Format::kTextual)});
 }
 
+StatusOr<std::shared_ptr<const Program>> ReadProgram(ProgramFlags flags, const SessionFile& session,
+                                                     const std::string& session_path) {
+  if (flags.path.empty()) {
+    if (session.program.empty()) {
+      return InvalidArgument("{} names no program; give it a [computation] with a `path`",
+                             session_path);
+    }
+    flags.path = session.program;
+    flags.format = flags.format.value_or(session.format);
+  }
+  return ReadProgram(flags);
+}
+
 StatusOr<Dims> ParseExtents(std::string_view text) {
   Dims dims;
   if (text == "scalar") return dims;

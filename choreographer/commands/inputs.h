@@ -9,6 +9,7 @@
 #include "choreographer/commands/commands.h"
 #include "compiler/program.h"
 #include "worker/engine.h"
+#include "worker/session_file.h"
 #include "worker/storage.h"
 
 namespace moose {
@@ -16,6 +17,9 @@ namespace moose {
 // The graph as it is written, which need not be a whole program.
 StatusOr<Graph> ReadGraphFile(const ProgramFlags& flags);
 StatusOr<std::shared_ptr<const Program>> ReadProgram(const ProgramFlags& flags);
+// Without a path in `flags`, the program that the session file names.
+StatusOr<std::shared_ptr<const Program>> ReadProgram(ProgramFlags flags, const SessionFile& session,
+                                                     const std::string& session_path);
 
 // "2x3" or "2,3"; "scalar" for rank 0.
 StatusOr<Dims> ParseExtents(std::string_view text);

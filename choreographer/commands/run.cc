@@ -39,18 +39,9 @@ absl::Duration Timeout(const RunFlags& flags) {
 }
 
 StatusOr<Submission> ReadSubmission(const RunFlags& flags, const SessionFile& session) {
-  ProgramFlags program = flags.program;
-  if (program.path.empty()) {
-    if (session.program.empty()) {
-      return InvalidArgument("{} names no program; give it a [computation] with a `path`",
-                             flags.session.path);
-    }
-    program.path = session.program;
-    program.format = program.format.value_or(session.format);
-  }
   Submission submission{
-      .options = program.options, .session_id = flags.session.id, .timeout = Timeout(flags)};
-  ASSIGN_OR_RETURN(submission.program, ReadProgram(program));
+      .options = flags.program.options, .session_id = flags.session.id, .timeout = Timeout(flags)};
+  ASSIGN_OR_RETURN(submission.program, ReadProgram(flags.program, session, flags.session.path));
   ASSIGN_OR_RETURN(submission.arguments, ReadArguments(*submission.program, flags.inputs));
   return submission;
 }

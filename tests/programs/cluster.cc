@@ -62,11 +62,27 @@ void Cluster::Start(const std::string& role, std::vector<std::string> flags) {
 }
 
 void Cluster::Spawn(const Member& member, std::vector<std::string> flags) {
-  flags.insert(flags.begin(),
-               {ProgramPath("moose-worker"), "--identity", member.role, "--listen", "127.0.0.1",
-                "--port", member.endpoint.substr(member.endpoint.rfind(':') + 1), "--certs",
-                folder_ / "certs", "--storage", folder_ / member.role});
+  flags.insert(
+      flags.begin(),
+      {ProgramPath("moose-worker"), "--identity", member.role, "--listen", "127.0.0.1", "--port",
+       member.endpoint.substr(member.endpoint.rfind(':') + 1), "--certs", folder_ / "certs",
+       "--storage", folder_ / member.role, "--state", StateOf(member.role)});
   workers_[member.role] = std::make_unique<Process>(std::move(flags));
+}
+
+void Cluster::Approve(const std::string& program, const std::vector<std::string>& flags) const {
+  for (const Member& member : members_) {
+    std::vector<std::string> command = {ProgramPath("moose"),
+                                        "approve",
+                                        program,
+                                        "--session",
+                                        folder_ / "cluster.session",
+                                        "--state",
+                                        StateOf(member.role)};
+    command.insert(command.end(), flags.begin(), flags.end());
+    const Finished finished = RunCommand(std::move(command));
+    EXPECT_EQ(finished.status, 0) << finished.err;
+  }
 }
 
 Credentials Cluster::CredentialsOf(const std::string& name) const {

@@ -37,6 +37,11 @@ class Cluster {
   // Has `certs/`, the file `cluster.session`, and each role's storage under the role's name.
   const TempFolder& folder() const { return folder_; }
 
+  std::string StateOf(const std::string& role) const { return folder_ / (role + "-state"); }
+
+  // Runs `moose approve` for the program's file at every worker.
+  void Approve(const std::string& program, const std::vector<std::string>& flags = {}) const;
+
   Credentials CredentialsOf(const std::string& name) const;
   std::unique_ptr<RemoteRuntime> Connect(const std::string& name = "analyst",
                                          const NetworkLimits& limits = {}) const;

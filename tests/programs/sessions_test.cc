@@ -183,6 +183,7 @@ TEST_F(SessionsTest, DataAppearsInNoLogAndNoError) {
         R"(key = Constant{value = HostString("x.csv")}: () -> HostString () @Host(alice)
 query = Constant{value = HostString("")}: () -> HostString () @Host(alice)
 x = Load: (HostString, HostString) -> Tensor<Float64> (key, query) @Host(alice))"}});
+  cluster_.Approve(cluster_.folder().Write("load.moose", program));
   Submission submission = SubmissionOf(program, {{"y", Vector({1})}});
   std::string errors;
   for (const char* cell : {"7654321", "7654321e30", "7654321 is no number"}) {

@@ -102,6 +102,7 @@ x = Load: (HostString, HostString) -> Tensor<Float64> (from, query) @Host(alice)
 to = Constant{value = HostString("TARGET")}: () -> HostString () @Host(bob)
 saved = Save: (HostString, Tensor<Float64>) -> HostUnit (to, x) @Host(bob))",
                                                              {{"TARGET", target}}));
+    cluster_.Approve(program);
     folder_.Write("sessions/" + file,
                   fmt::format("[computation]\npath = \"{}\"\nformat = \"textual\"\n{}", program,
                               folder_.Read("cluster.session")));
