@@ -13,6 +13,7 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
 option(MOOSE_BUILD_TESTS "Build the tests and benchmarks" ON)
 option(MOOSE_BUILD_PYTHON "Build the pymoose package" ON)
+option(MOOSE_WERROR "Treat warnings as errors" ON)
 
 find_package(Threads REQUIRED)
 find_package(absl REQUIRED)

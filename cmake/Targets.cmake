@@ -2,8 +2,8 @@
 add_library(moose_options INTERFACE)
 target_include_directories(moose_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_options(moose_options INTERFACE
-  -fPIC -fno-semantic-interposition -Wall -Wextra -Werror -Wno-missing-field-initializers
-  -Wno-sign-compare
+  -fPIC -fno-semantic-interposition -Wall -Wextra $<$<BOOL:${MOOSE_WERROR}>:-Werror>
+  -Wno-missing-field-initializers -Wno-sign-compare
   # GCC 12 raises these two falsely inside std::string and std::variant (bugs 105651, 80635).
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>)
 target_link_libraries(moose_options INTERFACE

@@ -1,6 +1,5 @@
 #include <future>
 
-#include "certs/issue.h"
 #include "choreographer/local_runtime.h"
 #include "choreographer/remote_runtime.h"
 #include "python/native/native.h"
@@ -104,10 +103,6 @@ void BindRuntimes(py::module_& module) {
                   })
       .def_static("remote", Connect)
       .def("run", Run);
-  module.def("init_certificates",
-             [](const std::string& folder, const std::vector<std::string>& names) {
-               Check(InitCertificates(folder, names));
-             });
 }
 
 }  // namespace moose::python

@@ -8,13 +8,15 @@ import os
 import pathlib
 import shutil
 import subprocess
+import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from pymoose import _arrays, _native
+from pymoose import _arrays, _commands, _native
+from pymoose.computation.placements import HostPlacement, role_name
 
 _MOST_PROGRAMS = 32
 _MOST_OPERATIONS_DRAWN = 500
@@ -46,6 +48,11 @@ class Inspectable(abc.ABC):
         traced = self.traced()
         with traced.locating():
             return Report(traced.program.cost(traced.shapes(arguments or {})))
+
+    def disclosure(self, host: str | HostPlacement | None = None) -> "Report":
+        """Who learns what, as `moose review` tells the owners; with `host`, from its side."""
+        side = [] if host is None else [f"--as={role_name(host)}"]
+        return Report(self.traced().command("review", *side))
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         graph = self.traced().graph
@@ -107,6 +114,13 @@ class Computation(Inspectable):
             graph, printed = self.graph.compile(passes)
         print(printed, end="")
         return Computation(graph)
+
+    def command(self, name: str, *flags: str) -> str:
+        """What `moose NAME PROGRAM FLAGS` prints."""
+        file = os.path.basename(self.graph.file)
+        with tempfile.TemporaryDirectory() as folder, self.locating():
+            self.save(os.path.join(folder, file))
+            return _commands.moose(name, *flags, "--", file, folder=folder)
 
     @contextlib.contextmanager
     def locating(self) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """Operations that pick and rearrange elements. They reveal nothing, and shapes are public."""
 
+import numbers
 import operator
 from collections.abc import Sequence
 from types import EllipsisType
@@ -114,7 +115,7 @@ def subscript(x: Expression, key: Any) -> Expression:
     if len(ellipses) > 1:  # In Moose, each stands for one axis.
         items, ellipses = [slice(None) if item is ... else item for item in items], []
     for item in items:
-        is_whole = isinstance(item, SupportsIndex) and not isinstance(item, bool)
+        is_whole = isinstance(item, numbers.Integral) and not isinstance(item, bool)
         if not (is_whole or item is None or isinstance(item, slice | EllipsisType)):
             raise IndexError(f"an index is an int, a slice, None or ..., not {type(item).__name__}")
 
