@@ -34,3 +34,9 @@ def test_code_blocks(page, tmp_path):
 def test_the_reference_names_everything():
     reference = (ROOT / "docs/python-api.md").read_text()
     assert [name for name in pm.edsl.base.__all__ if not re.search(rf"`{name}\b", reference)] == []
+
+
+def test_the_screening_example(tmp_path):
+    folder = shutil.copytree(ROOT / "examples/screening", tmp_path / "screening")
+    subprocess.run([sys.executable, folder / "score.py", folder], check=True)
+    subprocess.run([sys.executable, folder / "check.py", folder, folder / "stats.json"], check=True)
