@@ -47,13 +47,12 @@ std::string DomainError(Op op, Precision precision, DType ring) {
 
 void CheckPrecisionOnShares(Op op, const Number& x, int64_t terms) {
   if (!x.fixed) Refuse(InvalidArgument("on shares, {} takes fixed point", Name(op)));
+  const auto serves = [&](Precision precision) { return Serves(op, precision, x.ring(), terms); };
+  if (serves(*x.fixed)) return;
+  // The suggestion keeps the fractional bits, unless that leaves under 24 integral ones.
   Precision fewer = *x.fixed;
-  if (Serves(op, fewer, x.ring(), terms)) return;
-  // Suggests a type nearby, and leaves it the usual 24 integral bits.
-  while (!Serves(op, fewer, x.ring(), terms)) {
-    const bool fraction_first = fewer.fractional > fewer.integral || fewer.integral <= 24;
-    --(fraction_first ? fewer.fractional : fewer.integral);
-  }
+  while (!serves({std::min(fewer.integral, 24), fewer.fractional})) --fewer.fractional;
+  while (!serves(fewer)) --fewer.integral;
   Refuse(InvalidArgument(
       "{} on shares cannot keep its accuracy with {} integral and {} fractional bits; Cast to {} "
       "and {}, or to fewer",
