@@ -1,4 +1,4 @@
-// The functions that are one spline between two tails, and Softmax.
+// The functions that are one spline between two tails, and Softmax, which is built on one.
 #include "protocols/guard.h"
 #include "protocols/order.h"
 #include "protocols/reals/contract.h"

@@ -24,7 +24,7 @@ Shared Modulo(const Shared& x, int modulus);
 Shared Extended(const Shared& x, int amount);
 
 // z / 2^drop, rounded either way, as a pending value of any modulus; `drop` may be negative.
-// Cost: one round, and 2 bits for each of the wider of `modulus` and z.modulus - drop.
+// Cost: one round, and twice the larger of `modulus` and z.modulus - drop in bits.
 Shared Reduced(const Shared& z, int drop, int modulus);
 
 // floor(x / 2^drop), or one less: the carry out of the low bits of m + λ is left out.

@@ -49,7 +49,8 @@ void SweepDivision(const Format& format, std::vector<double> numerators,
   std::shuffle(divisors.begin(), divisors.end(), std::mt19937_64(1));
   const double lowest = numerators[1], whole = format.Snap(std::floor(format.largest()));
   for (const double a : {0.0, format.unit(), -format.unit(), whole, format.largest(), lowest}) {
-    for (const double x : {0.0, format.unit(), -format.unit(), 1.0, -1.0, format.largest(), lowest}) {
+    for (const double x :
+         {0.0, format.unit(), -format.unit(), 1.0, -1.0, format.largest(), lowest}) {
       numerators.push_back(a);
       divisors.push_back(x);
     }
@@ -177,7 +178,8 @@ std::pair<Tensor, std::vector<long double>> MeanCase(const Format& format, int64
     }
   }
   std::vector<long double> means;
-  for (const int128 sum : sums) means.push_back(static_cast<long double>(sum) / rows * format.unit());
+  for (const int128 sum : sums)
+    means.push_back(static_cast<long double>(sum) / rows * format.unit());
   return {Reals(x, Dims{rows, 5}), means};
 }
 
@@ -199,8 +201,9 @@ std::string NameOf(const testing::TestParamInfo<Format>& info) {
 INSTANTIATE_TEST_SUITE_P(Types, Accuracy,
                          testing::Values(kNarrowFormat, kWideFormat, Format{64, 10, 15},
                                          Format{64, 20, 4}, Format{64, 32, 0}, Format{64, 2, 30},
-                                         Format{128, 20, 4}, Format{128, 8, 27}, Format{128, 14, 23},
-                                         Format{128, 16, 16}, Format{128, 18, 46}),
+                                         Format{128, 20, 4}, Format{128, 8, 27},
+                                         Format{128, 14, 23}, Format{128, 16, 16},
+                                         Format{128, 18, 46}),
                          NameOf);
 
 TEST(Reals, TheFinestAndWidestTypes) {

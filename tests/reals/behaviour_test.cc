@@ -59,7 +59,8 @@ TEST(Domains, ABranchThatIsNotSelectedRaisesNothing) {
       program.Output(program.Add("Mux", {positive, program.Add(op, {x}), x}));
       for (const Guard guard : {Guard::kFast, Guard::kCareful}) {
         const StatusOr<RunResult> run = program.Run(guard);
-        ExpectWithinContract(run, {Reference(op, 4), -1, 0, Reference(op, 0.25)}, format.fractional);
+        ExpectWithinContract(run, {Reference(op, 4), -1, 0, Reference(op, 0.25)},
+                             format.fractional);
         EXPECT_FALSE(run.ok() && run->stats.at("alice").reran_carefully);
       }
     }
@@ -74,10 +75,11 @@ TEST(Domains, AConstantZeroDivisorIsRefused) {
 }
 
 TEST(Precisions, ARefusalSuggestsATypeThatWorks) {
-  const std::tuple<std::string, Format, Format> cases[] = {
-      {"Sigmoid", {128, 4, 60}, {128, 4, 56}}, {"Exp", {128, 46, 40}, {128, 36, 40}},
-      {"Rsqrt", {128, 14, 50}, {128, 14, 46}}, {"Log", {64, 1, 31}, {64, 1, 30}},
-      {"Div", {128, 46, 40}, {128, 24, 40}}};
+  const std::tuple<std::string, Format, Format> cases[] = {{"Sigmoid", {128, 4, 60}, {128, 4, 56}},
+                                                           {"Exp", {128, 46, 40}, {128, 36, 40}},
+                                                           {"Rsqrt", {128, 14, 50}, {128, 14, 46}},
+                                                           {"Log", {64, 1, 31}, {64, 1, 30}},
+                                                           {"Div", {128, 46, 40}, {128, 24, 40}}};
   for (const auto& [op, refused, suggested] : cases) {
     const std::vector<std::vector<double>> operands(op == "Div" ? 2 : 1, {0.5});
     EXPECT_THAT(
@@ -129,7 +131,8 @@ TEST(Operands, Broadcast) {
   for (const Guard guard : {Guard::kFast, Guard::kCareful}) {
     ExpectWithinContract(Applying("Div", kNarrowFormat, {{1, -2, 9}, {4}}).Run(guard),
                          {0.25, -0.5, 2.25}, 16);
-    ExpectWithinContract(Applying("Div", kNarrowFormat, {{3}, {4, -2}}).Run(guard), {0.75, -1.5}, 16);
+    ExpectWithinContract(Applying("Div", kNarrowFormat, {{3}, {4, -2}}).Run(guard), {0.75, -1.5},
+                         16);
   }
 }
 
@@ -150,6 +153,20 @@ TEST(Operands, SoftmaxAlongAnyAxis) {
   program.Output(program.Add("Softmax{axis = -2, upmost_index = 1}", {x}));
   ExpectWithinContract(program.Run(), {Reference("Sigmoid", -1), 0.5, Reference("Sigmoid", 1), 0.5},
                        40);
+}
+
+TEST(Results, ServeAsFactors) {
+  for (const Format& format : kBothRings) {
+    for (const std::string op : {"Exp", "Log", "Sqrt", "Rsqrt", "Sigmoid", "Gelu", "Reciprocal"}) {
+      for (const std::string product : {"Mul", "Dot"}) {
+        SCOPED_TRACE(fmt::format("{} of {}", product, op));
+        ProgramText program;
+        const auto y = program.Add(op, {program.Input(Reals({2.25}), "alice", format.type())});
+        program.Output(program.Add(product, {y, program.Input(Reals({-0.25}), "bob", y.type)}));
+        ExpectWithinContract(program.Run(), {Reference(op, 2.25) / -4}, format.fractional);
+      }
+    }
+  }
 }
 
 TEST(Results, KeepTheirSign) {

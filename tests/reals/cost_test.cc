@@ -47,7 +47,8 @@ void ExpectCost(const std::string& op, Cost narrow, Cost wide, bool constant_div
 TEST(Cost, Sigmoid) { ExpectCost("Sigmoid", {5, 1750}, {10, 5650}); }
 
 TEST(Cost, OtherSplines) {
-  for (const char* op : {"Exp", "Pow2", "Tanh", "Erf", "Gelu"}) ExpectCost(op, {6, 2000}, {11, 6200});
+  for (const char* op : {"Exp", "Pow2", "Tanh", "Erf", "Gelu"})
+    ExpectCost(op, {6, 2000}, {11, 6200});
 }
 
 TEST(Cost, LogarithmsAndRoots) {
