@@ -15,9 +15,14 @@ struct Cost {
 // A large Dot takes its operands masked and in full, and adds next to nothing for each element.
 Cost CostWithDot(const std::string& op, const Format& format, bool constant_divisor) {
   ProgramText program;
-  const Tensor ones = Reals(std::vector<double>(kRows * kColumns, 1), Dims{kRows, kColumns});
-  const auto x = program.Input(ones, "alice", format.type());
-  const auto other = program.Input(ones, "bob", format.type());
+  const Tensor ones =
+      Reals(std::vector<double>(kRows / 2 * kColumns, 1), Dims{kRows / 2, kColumns});
+  // Neither evaluator owns a whole operand, which would save messages.
+  const auto operand = [&] {
+    const auto first = program.Input(ones, "alice", format.type());
+    return program.Add("Concat{axis = 0}", {first, program.Input(ones, "bob", format.type())});
+  };
+  const auto x = operand(), other = operand();
   const auto divisor = constant_divisor ? program.Public({7}, format.type()) : other;
   const auto y = op == "Div" ? program.Add(op, {x, divisor}) : program.Add(op, {x});
   program.Output(program.Add("Dot", {program.Add("Transpose", {other}), y}));
