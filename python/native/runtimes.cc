@@ -3,6 +3,7 @@
 #include "choreographer/local_runtime.h"
 #include "choreographer/remote_runtime.h"
 #include "python/native/native.h"
+#include "worker/consent/terms.h"
 #include "worker/memory_storage.h"
 
 namespace moose::python {
@@ -36,29 +37,26 @@ auto Interruptibly(const py::function& tick, Work work) {
   return OrRaise(result.get());
 }
 
-// Python may write to what it gets, so that must be nothing that a plan or a storage still holds.
-Tensor Own(Tensor tensor) { return {tensor.type(), Buffer::CopyOf(tensor.buffer().view())}; }
-
-Guard GuardNamed(std::string_view name) {
-  if (name == "fast") return Guard::kFast;
-  if (name == "careful") return Guard::kCareful;
-  if (name == "off") return Guard::kOff;
-  throw py::value_error(fmt::format("the guard is fast, careful or off, not {:?}", name));
-}
+// Python may write to what it gets, so that must be nothing that an argument, a plan or a storage
+// of this process still holds.
+Tensor Own(const Tensor& tensor) { return {tensor.type(), Buffer::CopyOf(tensor.buffer().view())}; }
 
 py::tuple Run(Runtime& runtime, std::shared_ptr<Program> program, NamedTensors arguments,
               std::string_view guard, std::optional<double> timeout, const py::function& tick) {
+  const std::optional<Guard> mode = GuardNamed(guard);
+  if (!mode) throw py::value_error(fmt::format("{:?} is not fast, careful or off", guard));
   const Submission submission{
       .program = std::move(program),
       .arguments = std::move(arguments),
-      .options = {.guard = GuardNamed(guard)},
+      .options = {.guard = *mode},
       .timeout = timeout ? absl::Seconds(*timeout) : absl::InfiniteDuration()};
   RunResult result =
       Interruptibly(tick, [&](std::stop_token stop) { return runtime.Run(submission, stop); });
+  const bool is_remote = dynamic_cast<RemoteRuntime*>(&runtime) != nullptr;
   py::dict outputs, stats;
   for (const std::string& tag : submission.program->output_tags) {
     if (auto output = result.outputs.extract(tag)) {
-      outputs[py::str(tag)] = Own(std::move(output.mapped()));
+      outputs[py::str(tag)] = is_remote ? output.mapped() : Own(output.mapped());
     }
   }
   for (const auto& [role, party] : result.stats) {

@@ -1,7 +1,6 @@
 """Real workers on this machine, for trying out what will later run on several."""
 
 import contextlib
-import json
 import os
 import pathlib
 import re
@@ -30,11 +29,7 @@ class LocalCluster(GrpcMooseRuntime):
         self.session_file = folder / "cluster.toml"
         self._folder = folder
         self._owners = owners
-        roles = (
-            f"[[roles]]\nname = {json.dumps(role)}\nendpoint = {json.dumps(endpoint)}\n"
-            for role, endpoint in endpoints.items()
-        )
-        self.session_file.write_text("".join(roles))
+        _commands.write_session(self.session_file, endpoints)
         super().__init__(endpoints, self.certs, _CLIENT)
 
     def approve(

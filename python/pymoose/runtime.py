@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from pymoose import _arrays, _native
+from pymoose import _arrays, _native, _storage
 from pymoose._progress import Progress
 from pymoose.compiled import MooseComputation
 from pymoose.computation.computation import Inspectable
@@ -78,9 +78,9 @@ class LocalMooseRuntime(MooseRuntime):
     def __init__(
         self,
         identities: Iterable[str | HostPlacement],
-        storage_mapping: Mapping[str, Mapping[str, Any] | Path] | None = None,
+        storage_mapping: _storage.Contents | None = None,
     ) -> None:
-        self._storages = open_storages(map(role_name, identities), storage_mapping)
+        self._storages = _storage.open_storages(map(role_name, identities), storage_mapping)
         super().__init__(_native.Runtime.local(self._storages))
 
     def evaluate_computation(
@@ -95,7 +95,7 @@ class LocalMooseRuntime(MooseRuntime):
             traced.compiled(compiler_passes)
         with traced.locating():
             for role in traced.program.roles:
-                self._storage(role)
+                self._storage_of(role)
         return self._run(traced, arguments)[0]
 
     def evaluate_compiled(
@@ -112,15 +112,15 @@ class LocalMooseRuntime(MooseRuntime):
         return value
 
     def write_value_to_storage(self, identity: str | HostPlacement, key: str, value: Any) -> None:
-        _write(self._memory(identity), key, value)
+        _storage.write(self._memory(identity), key, value)
 
-    def _storage(self, role: str) -> _native.Storage:
+    def _storage_of(self, role: str) -> _native.Storage:
         if role not in self._storages:
             raise RuntimeError(f"{role!r} is not among the identities {list(self._storages)}")
         return self._storages[role]
 
     def _memory(self, identity: str | HostPlacement) -> _native.MemoryStorage:
-        storage = self._storage(role_name(identity))
+        storage = self._storage_of(role_name(identity))
         if not isinstance(storage, _native.MemoryStorage):
             raise RuntimeError(f"{role_name(identity)!r} has a folder; use the files in it")
         return storage
@@ -163,31 +163,6 @@ def get_current_runtime() -> MooseRuntime | None:
 def set_current_runtime(runtime: MooseRuntime | None) -> None:
     global _current
     _current = runtime
-
-
-def open_storages(
-    roles: Iterable[str], contents: Mapping[str, Mapping[str, Any] | Path] | None
-) -> dict[str, _native.Storage]:
-    given = {role_name(host): content for host, content in (contents or {}).items()}
-    storages = {role: _open_storage(role, given.pop(role, {})) for role in dict.fromkeys(roles)}
-    if given:
-        raise ValueError(f"there is storage for {list(given)}, but the hosts are {list(storages)}")
-    return storages
-
-
-def _open_storage(role: str, content: Mapping[str, Any] | Path) -> _native.Storage:
-    if isinstance(content, str | os.PathLike):
-        return _native.Storage.folder(os.fspath(content))
-    memory = _native.MemoryStorage(f"the storage of {role} has no such key")
-    for key, value in content.items():
-        _write(memory, key, value)
-    return memory
-
-
-def _write(storage: _native.MemoryStorage, key: str, value: object) -> None:
-    if not isinstance(value, np.ndarray | np.generic | str | float | int):
-        raise TypeError(f"storage holds arrays, strings and numbers, not {type(value).__name__}")
-    storage.write(key, _arrays.to_tensor(value))
 
 
 def _checked(computation: Inspectable) -> Inspectable:

@@ -222,3 +222,11 @@ def test_cost_is_what_a_run_takes():
 def test_draws_itself_in_a_notebook():
     bundle = product._repr_mimebundle_(include=None, exclude=None)
     assert "<svg" in bundle["image/svg+xml"] and "mul_0" in bundle["image/svg+xml"]
+
+
+def test_disclosure():
+    text = product.disclosure()
+    assert re.search(r"carole.*mul_0|mul_0.*carole", text) and repr(text) == text
+    assert "carole" in product.disclosure(carole)
+    with pytest.raises(RuntimeError, match="no such role"):
+        product.disclosure("dave")

@@ -52,7 +52,13 @@ class Inspectable(abc.ABC):
     def disclosure(self, host: str | HostPlacement | None = None) -> "Report":
         """Who learns what, as `moose review` tells the owners; with `host`, from its side."""
         side = [] if host is None else [f"--as={role_name(host)}"]
-        return Report(self.traced().command("review", *side))
+        traced = self.traced()
+        with tempfile.TemporaryDirectory() as folder, traced.locating():
+            # A review dials nobody, but a session must have endpoints.
+            endpoints = {role: f"127.0.0.1:{i}" for i, role in enumerate(traced.program.roles, 1)}
+            session = pathlib.Path(folder, "session.toml")
+            _commands.write_session(session, endpoints)
+            return Report(traced.command("review", f"--session={session}", *side))
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         graph = self.traced().graph
