@@ -242,6 +242,7 @@ def test_cast_edges():
         (WHOLE, pm.float32, WHOLE.astype(np.float32)),
         (3, pm.float32, np.float32(3)),
         (2**64 - 1, pm.uint64, np.uint64(2**64 - 1)),
+        (2.5, pm.uint64, np.uint64(2)),
         (-2.5, Q, np.float64(-2.5)),
         (3, Q, np.float64(3)),
         (0.5, None, np.float64(0.5)),

@@ -34,7 +34,8 @@ def constant(
     if vtype is not None and not isinstance(value, np.ndarray):
         if vtype.dtype.is_boolean and array.dtype != np.bool_:
             raise TypeError("a constant of bool_ is True or False, not a number")
-        array = _array_for(array, vtype.dtype)
+        is_cut = vtype.dtype.is_integer and array.dtype.kind == "f"
+        array = _array_for(np.trunc(array) if is_cut else array, vtype.dtype)
     own = dtypes.from_numpy(array.dtype)
     if own is None:
         raise NotImplementedError(f"a constant cannot have the dtype {array.dtype}")
