@@ -41,6 +41,7 @@ bool CanFail(const Graph& graph, const Node& node) {
   if (Moves(node.op) || IsOneOf(node.op, {kOutput, kSave})) return false;
   const auto is_fixed = [&](NodeId id) { return kFixed.Has(graph[id].result.dtype); };
   if (kFloats.Has(node.result.dtype) && IsOneOf(node.op, {kDiv, kFixedpointDecode})) return false;
+  if (node.op == kCast && node.result.dtype == DType::kFloat64) return false;
   return IsOneOf(node.op,
                  {kLoad, kRequire, kCast, kDiv, kInverse, kDecrypt, kGcm, kRingFixedpointEncode}) ||
          kFixed.Has(node.result.dtype) || std::ranges::any_of(node.operands, is_fixed);
@@ -139,7 +140,7 @@ class Reviewer {
       result.from |= values_[operand].from;
     }
     if (node.op == Op::kInput) result.from.arguments = true;
-    if (node.op == Op::kLoad) result.from = {hosts, hosts};
+    if (node.op == Op::kLoad) result.from = {hosts, hosts, hosts};
     if (node.op == Op::kOutput) {
       review_.learnings.push_back({Kind::kOutput, operands[0], id, hosts, {}, true, result.from});
     }
@@ -172,6 +173,15 @@ class Reviewer {
                                  value.from});
   }
 
+  // A table of several parties' columns, times a constant, still has each column apart.
+  bool Mixes(const Node& node) const {
+    using enum Op;
+    const auto has_data = [&](NodeId id) { return values_[id].from.files.any(); };
+    return IsOneOf(node.op, {kDot, kSum, kMean, kArgmax, kSoftmax, kRingFixedpointMean,
+                             kRingFixedpointArgmax}) ||
+           std::ranges::count_if(node.operands, has_data) > 1;
+  }
+
   void OnShares(NodeId id, int number) {
     const Node& node = graph_[id];
     Trio& trio = trios_[number];
@@ -185,7 +195,10 @@ class Reviewer {
       if (!value.is_secret && (trio.members & ~value.holders).none()) continue;
       review_.sharings.push_back({operand, id, value.holders, trio.members, value.from});
     }
-    if (!KeepsElements(node.op)) result.from.exposed.reset();
+    if (!KeepsElements(node.op)) {
+      result.from.exposed.reset();
+      if (result.from.files.count() > 1 && Mixes(node)) result.from.unmixed.reset();
+    }
     if (node.op != Op::kInput && (!Moves(node.op) || node.op == Op::kConcat)) {
       trio.checked |= result.from;
       if (trio.first_check < 0) trio.first_check = id;
@@ -219,7 +232,7 @@ class Reviewer {
     RoleSet others = from.files;
     others.reset(owner);
     const bool one_knows_the_rest = others.count() == 1 && (others & learning.learners).any();
-    if (others.none() || one_knows_the_rest) return Warning::Kind::kOnlySecret;
+    if (from.unmixed[owner] || one_knows_the_rest) return Warning::Kind::kOnlySecret;
     return std::nullopt;
   }
 
@@ -253,6 +266,7 @@ FileText TextOf(const Node& source) {
 Provenance& Provenance::operator|=(const Provenance& other) {
   files |= other.files;
   exposed |= other.exposed;
+  unmixed |= other.unmixed;
   arguments |= other.arguments;
   return *this;
 }

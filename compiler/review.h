@@ -20,6 +20,8 @@ struct Provenance {
   RoleSet files;  // The roles whose stored data goes into it.
   // Those of them whose data gets here without being computed with on shares.
   RoleSet exposed;
+  // Those whose data gets here without being combined on shares with another's.
+  RoleSet unmixed;
   bool arguments = false;  // Whether the submitter's arguments go into it.
 
   Provenance& operator|=(const Provenance& other);
@@ -76,7 +78,7 @@ struct Sharing {
 };
 
 struct Warning {
-  enum class Kind : uint8_t {
+  enum class Kind : uint8_t {  // The gravest first.
     kInClear,     // The owner's data leaves with no secret computation on the way.
     kOnlySecret,  // The learner knows, or chooses, all else that the value is computed from.
     kSignal,      // A count or a failure can carry the owner's data.

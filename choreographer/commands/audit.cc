@@ -29,12 +29,32 @@ std::string Headline(const Json& record) {
   return record.contains("release") ? "release " + field("release") : "";
 }
 
-std::string Departure(const Json& item) {
-  std::vector<std::string> receivers;
-  for (const Json& role : item.value("to", Json())) receivers.push_back(Text(role));
-  if (item.value("to_submitter", Json()) == true) receivers.emplace_back("the submitter");
-  return fmt::format("{} ({}) to {}", Field(item, "value"), Field(item, "kind"),
-                     fmt::join(receivers, ", "));
+// One line for all that goes the same way.
+std::vector<std::string> Departures(const Json& items) {
+  const std::map<std::string, std::string> words = {
+      {"clear", "in the clear"}, {"output", "as an output"}, {"shares", "as shares"},
+      {"shape", "the shape"},    {"count", "the count of 1s"}, {"outcome", "whether it fails"},
+      {"guard", "whether the guard trips, from there on"}};
+  std::map<std::string, size_t> positions;
+  std::vector<std::pair<std::string, std::vector<std::string>>> ways;
+  for (const Json& item : items) {
+    if (!item.is_object()) continue;
+    std::vector<std::string> receivers;
+    for (const Json& role : item.value("to", Json())) receivers.push_back(Text(role));
+    if (item.value("to_submitter", Json()) == true) receivers.emplace_back("the submitter");
+    const std::string kind = Field(item, "kind");
+    const std::string way = fmt::format("({}) to {}", words.contains(kind) ? words.at(kind) : kind,
+                                        fmt::join(receivers, ", "));
+    const auto [position, is_new] = positions.emplace(way, ways.size());
+    if (is_new) ways.push_back({way, {}});
+    ways[position->second].second.push_back(Field(item, "value"));
+  }
+  std::vector<std::string> lines;
+  lines.reserve(ways.size());
+  for (const auto& [way, values] : ways) {
+    lines.push_back(fmt::format("{} {}", fmt::join(values, ", "), way));
+  }
+  return lines;
 }
 
 // Nothing is assumed of a record, since it may have been tampered with.
@@ -42,14 +62,18 @@ std::string Describe(const Json& record) {
   std::string text = fmt::format("{:>6}  {}  {:<9} {}", Field(record, "number"),
                                  Field(record, "time"), Field(record, "event"), Headline(record));
   text.erase(text.find_last_not_of(' ') + 1);
+  const auto line = [&](std::string_view name, const std::string& value) {
+    text += fmt::format("\n          {:<11}{}", name, value);
+  };
+  const auto add_omitted = [&](const std::string& name) {
+    const auto more = record.find(name + "_omitted");
+    if (more != record.end()) line(name, fmt::format("and {} more", Dump(*more)));
+  };
   const auto add = [&](const char* name, std::string (*describe)(const Json&)) {
     for (const Json& item : record.value(name, Json())) {
-      text +=
-          fmt::format("\n          {:<11}{}", name, item.is_object() ? describe(item) : Text(item));
+      line(name, item.is_object() ? describe(item) : Text(item));
     }
-    if (const std::string more = std::string(name) + "_omitted"; record.contains(more)) {
-      text += fmt::format("\n          {:<11}and {} more", name, Dump(record[more]));
-    }
+    add_omitted(name);
   };
   for (const char* name : {"approval", "expires", "max_runs", "run", "reason"}) add(name, Text);
   add("reads", [](const Json& item) {
@@ -57,7 +81,8 @@ std::string Describe(const Json& record) {
     return Field(item, "key") + (query == Shown("") ? "" : " with the query " + query);
   });
   add("writes", Text);
-  add("leaves", Departure);
+  for (const std::string& way : Departures(record.value("leaves", Json()))) line("leaves", way);
+  add_omitted("leaves");
   add("saved", Text);
   add("outputs", [](const Json& item) { return Field(item, "tag") + " " + Field(item, "type"); });
   add("bytes_sent", Text);

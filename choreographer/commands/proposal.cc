@@ -90,7 +90,8 @@ StatusOr<Proposal> ReadProposal(const ProposalFlags& flags) {
 
 std::string Shown(std::string_view text) {
   const auto is_plain = [](char c) { return IsRoleCharacter(c) || c == '/'; };
-  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
+  const bool is_ours = text == "everyone" || text == "nobody";
+  if (!text.empty() && !is_ours && std::ranges::all_of(text, is_plain)) return std::string(text);
   return fmt::format("{:?}", text);
 }
 

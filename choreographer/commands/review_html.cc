@@ -11,7 +11,7 @@ using Flow = ReviewPage::Flow;
 
 constexpr char kStyle[] = R"(
 body { font: 15px/1.45 system-ui, sans-serif; color: #1c2430; background: #fff; max-width: 62rem;
-  margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
+  margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
 h1 { font-size: 1.6rem } h2 { font-size: 1.15rem; margin: 1.8rem 0 .4rem } p { margin: .4rem 0 }
 table { border-collapse: collapse; width: 100% }
 th, td { text-align: left; vertical-align: top; padding: .3rem .7rem; border-bottom: 1px solid #dde2e8 }
@@ -69,13 +69,17 @@ std::string Lane(const ReviewPage::Party& party, int x, int top, int bottom, con
 std::string Arrow(const Flow& flow, int from, int to, int y) {
   const Stroke& stroke = kStrokes[static_cast<int>(flow.kind)];
   const int back = from < to ? -10 : 10, middle = (from + to) / 2;
+  const size_t room = kLabelPerLane * (std::abs(to - from) / kLaneWidth);
+  std::string label = fmt::to_string(fmt::join(flow.values, ", "));
+  if (label.size() > room && flow.values.size() > 1) {
+    label = fmt::format("{} and {} more", flow.values[0], flow.values.size() - 1);
+  }
   return fmt::format(
              R"(<g fill="{0}"><circle cx="{1}" cy="{2}" r="4"/><path d="M{1} {2}H{3}" stroke="{0}" )"
              R"(stroke-width="2" stroke-dasharray="{4}"/><path d="M{5} {2}l{6} -6v12z"/></g>)",
              stroke.color, from, y, to + back, stroke.dashes, to, back) +
-         Text(middle, y - 7, "label", fmt::to_string(fmt::join(flow.values, ", ")),
-              kLabelPerLane * (std::abs(to - from) / kLaneWidth)) +
-         Text(middle, y + 14, "label note", stroke.meaning, kLongestNote);
+         Text(middle, y - 8, "label", label, room) +
+         Text(middle, y + 15, "label note", stroke.meaning, kLongestNote);
 }
 
 // One lane for each party and one row for each arrow, so that nothing overlaps however many there

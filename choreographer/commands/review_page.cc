@@ -52,7 +52,7 @@ std::string What(const Graph& graph, const Learning& learning) {
                          operation.result.dtype == DType::kString ? "length" : "shape", name);
     case Kind::kCount: return fmt::format("how many bits of {} are 1", name);
     case Kind::kOutcome: return fmt::format("whether {} ({}) fails", name, Name(operation.op));
-    case Kind::kGuard: return "whether a value on shares nears its limit, and which one overflows";
+    case Kind::kGuard: return "whether the guard trips, and where";
   }
   return "";
 }
@@ -115,7 +115,9 @@ class Composer {
 
   Section Warnings() const {
     Section section{"Warnings"};
-    for (const Warning& warning : review_.warnings) {
+    std::vector<Warning> warnings = review_.warnings;
+    std::ranges::stable_sort(warnings, {}, &Warning::kind);
+    for (const Warning& warning : warnings) {
       section.rows.push_back(
           {{DescribeWarning(graph_, review_, warning)}, warning.owner == reader_});
     }
@@ -338,7 +340,7 @@ std::string DescribeWarning(const Graph& graph, const Review& review, const Warn
                          who);
     case Warning::Kind::kOnlySecret:
       return fmt::format(
-          "{}: {} goes to {}, and may give {}'s data away: no third party's secret goes into it.",
+          "{}: {} goes to {}, and may give {}'s data away: no third party's secret hides it.",
           where, value, who, owner);
     case Warning::Kind::kSignal:
       return fmt::format("{}: everyone learns {}, which depends on {}'s data{}.", where,
