@@ -14,6 +14,7 @@
 #include "compiler/stats.h"
 #include "ir/version.h"
 #include "worker/consent/terms.h"
+#include "worker/memory_flag.h"
 
 namespace moose {
 namespace {
@@ -231,6 +232,7 @@ class CommandLine {
     AddReport(run, run_.report);
     AddTimeout(run, "End the run if it takes longer", run_);
     AddGuard(run, run_.program.options);
+    AddMaxMemory(run);
   }
 
   void CheckRun() {

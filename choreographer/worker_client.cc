@@ -47,8 +47,7 @@ void WorkerClient::Adopt(const std::shared_ptr<Link>& link) {
   dialling_ = false;
   dial_failure_ = OkStatus();
   programs_.clear();
-  const auto collector =
-      std::make_shared<AttachmentCollector>(transport_.options().limits.unread_bytes);
+  const auto collector = std::make_shared<AttachmentCollector>();
   link->Start(
       [this, collector](Parcel parcel) -> Status {
         const uint64_t ticket = parcel.lane;

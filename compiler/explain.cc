@@ -4,8 +4,10 @@
 #include <set>
 
 #include "compiler/disclosure.h"
+#include "compiler/memory_estimate.h"
 #include "compiler/plan.h"
 #include "compiler/schedule.h"
+#include "ir/memory.h"
 
 namespace moose {
 namespace {
@@ -26,7 +28,9 @@ StatusOr<std::string> Explain(const Program& program, const Shapes& shapes,
                               const CompileOptions& options) {
   const Graph& source = program.graph;
   ASSIGN_OR_RETURN(const Cpu cpu, ChosenCpu());
-  ASSIGN_OR_RETURN(const Schedule schedule, Compile(source, shapes, options));
+  ASSIGN_OR_RETURN(const Schedule schedule, Metered("compiling the program", [&] {
+                     return Compile(source, shapes, options);
+                   }));
   if (schedule.select) {
     return InvalidArgument(
         "{}: the cost depends on how many positions it keeps: give --shape {}=COUNT",
@@ -67,6 +71,12 @@ StatusOr<std::string> Explain(const Program& program, const Shapes& shapes,
   }
   text += Row(width, "Total", total.rounds.size(), total.bytes);
   text += "\nWhat each party learns in the clear\n" + DescribeDisclosures(source, schedule);
+  text += "\nThe memory that each party must have free, by estimate\n";
+  for (RoleId role = 0; role < source.roles.size(); ++role) {
+    ASSIGN_OR_RETURN(const Plan plan, MakePlan(source, schedule, role, cpu));
+    text += fmt::format("  {}: {}\n", source.roles[role],
+                        FormatBytes(TotalBytes(program, EstimateMemory(schedule, plan, role))));
+  }
   text += "\nKernel calls\n";
   for (NodeId id = 0; id < source.size(); ++id) {
     if (!costs[id].calls.empty()) text += labels[id] + "\n";

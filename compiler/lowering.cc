@@ -6,11 +6,13 @@
 #include "compiler/lowering/lowerer.h"
 #include "compiler/narrowing.h"
 #include "compiler/passes.h"
+#include "ir/interruption.h"
 
 namespace moose {
 namespace {
 
 Status Catching(const Graph& source, NodeId id, absl::FunctionRef<void()> lower) {
+  Checkpoint();
   try {
     lower();
     return OkStatus();

@@ -19,7 +19,6 @@ constexpr size_t kLargeMessage = size_t{32} << 10;
 // Work is counted in elements computed. This much takes about as long as a round.
 constexpr int64_t kWorkOfARound = 400'000;
 constexpr int64_t kWorkOfACall = 100;
-constexpr uint64_t kFirstCreditKey = Plan::kKeys / 2;
 
 // Hands out scratch memory, and takes it back after a value's last use.
 class Scratch {
@@ -278,7 +277,7 @@ void Planner::EmitSend(NodeId id) {
 void Planner::EmitRound(const Round& round) {
   for (const size_t credit : round.credits_needed) {
     Push(Plan::Receive{Plan::Place::kScratch, schedule_.credits[credit].receiver,
-                       kFirstCreditKey + credit, 0});
+                       Plan::kFirstCreditKey + credit, 0});
   }
   for (const Task& task : round.tasks) {
     EmitTask(task);
@@ -291,7 +290,7 @@ void Planner::EmitRound(const Round& round) {
   }
   for (const size_t credit : round.credits_granted) {
     Push(Plan::Send{Plan::Place::kScratch, schedule_.credits[credit].sender,
-                    kFirstCreditKey + credit});
+                    Plan::kFirstCreditKey + credit});
     unflushed_ = true;
   }
 }

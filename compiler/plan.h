@@ -81,6 +81,8 @@ struct Plan {
 
   // Message keys are below this.
   static constexpr uint64_t kKeys = uint64_t{1} << 33;
+  // A value's key is its Send in the schedule, and a credit's is its position from here on.
+  static constexpr uint64_t kFirstCreditKey = kKeys / 2;
 
   std::vector<Step> steps;
   std::vector<Save> saves;  // Copies of those steps.

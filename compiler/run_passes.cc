@@ -2,6 +2,7 @@
 #include <functional>
 
 #include "compiler/passes.h"
+#include "ir/memory.h"
 #include "ir/quoting.h"
 #include "ir/text.h"
 
@@ -44,7 +45,8 @@ StatusOr<Graph> RunPasses(Graph graph, std::span<const std::string> names, const
                            fmt::to_string(fmt::join(known, ", ")));
   }
   for (const std::string& name : names) {
-    ASSIGN_OR_RETURN(graph, passes.at(name)(std::move(graph)));
+    ASSIGN_OR_RETURN(
+        graph, Metered("compiling the program", [&] { return passes.at(name)(std::move(graph)); }));
   }
   return graph;
 }

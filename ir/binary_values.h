@@ -6,6 +6,7 @@
 
 #include "ir/attribute.h"
 #include "ir/codec.h"
+#include "ir/memory.h"
 #include "ir/type.h"
 
 namespace moose {
@@ -19,6 +20,7 @@ void CodeList(Codec& codec, Items& items, CodeItem code_item) {
   size_t length = items.size();
   codec.Length(length);
   for (size_t i = 0; i < length && codec.ok(); ++i) {
+    Charge(2 * sizeof(typename Items::value_type));
     code_item(i < items.size() ? items[i] : items.emplace_back());
   }
 }

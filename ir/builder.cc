@@ -2,6 +2,7 @@
 
 #include <absl/hash/hash.h>
 
+#include "ir/footprint.h"
 #include "ir/infer.h"
 
 namespace moose {
@@ -72,13 +73,16 @@ Wire Builder::Emit(Op op, RoleId host, std::span<const Wire> operands, Attribute
   node.value = OrRefuse(InferResult(node, types, wanted));
   node.result = Type::Host(node.value.dtype);
 
-  NodeId id = graph_.size();
+  const NodeId id = graph_.size();
   graph_.nodes.push_back(std::move(node));
   if (MayMerge(op)) {
     const auto [earlier, is_new] = emitted_.insert(id);
-    if (!is_new) graph_.nodes.pop_back();
-    id = *earlier;
+    if (!is_new) {
+      graph_.nodes.pop_back();
+      return {this, *earlier, host};
+    }
   }
+  ChargeFor(graph_[id]);
   return {this, id, host};
 }
 

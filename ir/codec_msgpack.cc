@@ -8,6 +8,7 @@
 #include <deque>
 
 #include "ir/codec.h"
+#include "ir/memory.h"
 
 namespace moose {
 namespace {
@@ -118,6 +119,7 @@ class Tokenizer : public msgpack::null_visitor {
   static constexpr int kMaxDepth = 32;  // A computation needs 12.
 
   bool Add(Token token) {
+    Charge(sizeof(Token));
     tokens_.push_back(token);
     return true;
   }

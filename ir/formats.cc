@@ -1,6 +1,7 @@
 #include "ir/formats.h"
 
 #include "ir/binary.h"
+#include "ir/memory.h"
 #include "ir/quoting.h"
 #include "ir/text.h"
 
@@ -18,7 +19,10 @@ StatusOr<Graph> ReadGraph(std::string_view bytes, Format format, std::string_vie
   if (bytes.size() > kMaxFileBytes) {
     return InvalidArgument("{}: the program is past the limit of 1 GiB", file);
   }
-  return format == Format::kTextual ? ParseText(bytes, file) : ReadBinary(bytes, format, file);
+  return Metered(fmt::format("{}: reading the program", file), [&] {
+    Charge(2 * bytes.size());  // For the file, and the strings that are copied from it.
+    return format == Format::kTextual ? ParseText(bytes, file) : ReadBinary(bytes, format, file);
+  });
 }
 
 StatusOr<std::string> WriteGraph(const Graph& graph, Format format, Release release) {

@@ -2,6 +2,8 @@
 
 #include <absl/container/flat_hash_set.h>
 
+#include "ir/footprint.h"
+#include "ir/memory.h"
 #include "ir/quoting.h"
 
 namespace moose {
@@ -18,7 +20,10 @@ StatusOr<NodeId> Linker::Operand(std::string_view name) {
   RETURN_IF_ERROR(CheckLength(name));
   const auto [entry, is_new] =
       ids_.try_emplace(std::string(name), ~static_cast<NodeId>(awaited_.size()));
-  if (is_new) awaited_.emplace_back(name);
+  if (is_new) {
+    Charge(6 * sizeof(std::string));
+    awaited_.emplace_back(name);
+  }
   if (awaited_.size() > kMaxOperations) {
     return InvalidArgument("more than {} operands are not defined", kMaxOperations);
   }
@@ -41,6 +46,7 @@ Status Linker::Add(Node node) {
     return InvalidArgument("{} is already defined{}", SpellName(node.name),
                            line > 0 ? fmt::format(" on line {}", line) : "");
   }
+  ChargeFor(node);
   id = graph_.size();
   graph_.nodes.push_back(std::move(node));
   return OkStatus();

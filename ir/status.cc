@@ -25,7 +25,8 @@ Status At(std::string_view where, const Status& status) {
 }
 
 Status WithPrivateDetail(Status status, std::string_view detail) {
-  if (!detail.empty()) status.SetPayload(kPrivateDetail, absl::Cord(std::string(detail)));
+  if (!detail.empty())
+    status.SetPayload(kPrivateDetail, absl::Cord(absl::string_view(detail.data(), detail.size())));
   return status;
 }
 

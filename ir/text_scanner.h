@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "ir/memory.h"
 #include "ir/status.h"
 
 namespace moose {
@@ -52,6 +53,7 @@ class Scanner {
   template <typename ReadItem>
   void Items(char close, ReadItem read_item) {
     while (ok() && !Take(close)) {
+      Charge(kMostBytesOfAnItem);
       read_item();
       if (!Take(',') && !Sees(close)) FailExpecting(fmt::format("\",\" or \"{}\"", close));
     }
@@ -73,6 +75,8 @@ class Scanner {
   }
 
  private:
+  static constexpr size_t kMostBytesOfAnItem = 48;
+
   void SkipBlanks();
   void AppendEscaped(std::string& text);
   template <typename Predicate>

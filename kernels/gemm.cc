@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "ir/buffer.h"
+#include "ir/interruption.h"
 #include "kernels/gemm_blocked.h"
 #include "kernels/gemm_strassen.h"
 #include "kernels/gemm_thin.h"
@@ -130,7 +131,13 @@ class Product {
   }
 
   static void RunBlocked(const MatrixView<T>& x, const MatrixView<T>& y, const Destination<T>& z) {
-    PerCpu<MatrixByMatrix<T>>::Choose(kCpu).run(x, y, z, Scratch());
+    // In bands of about a second's work at most, between which an abort is noticed.
+    const int64_t columns = std::max<int64_t>(512 * kTaskWork / (x.rows * x.columns) / 64, 4) * 64;
+    for (int64_t column = 0; column < y.columns; column += columns) {
+      Checkpoint();
+      PerCpu<MatrixByMatrix<T>>::Choose(kCpu).run(x, Block(y, 0, column, y.rows, columns),
+                                                  z.At(0, column), Scratch());
+    }
   }
 };
 

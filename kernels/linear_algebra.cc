@@ -2,6 +2,7 @@
 #include <Eigen/Core>
 #include <Eigen/LU>
 
+#include "ir/interruption.h"
 #include "kernels/families.h"
 #include "kernels/gemm.h"
 
@@ -10,6 +11,20 @@ namespace {
 
 template <typename T>
 using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+// Factoring cannot be interrupted, and takes about a minute at this size.
+constexpr int64_t kMostRowsInverted = 8192;
+
+// Calls `run(first, size)` on pieces of an extent, where each step along it is so much `work`, and
+// notices an abort between them.
+template <typename Band>
+void InBands(int64_t extent, int64_t work, Band run) {
+  const int64_t band = std::max<int64_t>((int64_t{1} << 30) / (work + 1), 64);
+  for (int64_t first = 0; first < extent; first += band) {
+    Checkpoint();
+    run(first, std::min(band, extent - first));
+  }
+}
 
 // A vector is a row on the left and a column on the right.
 struct ProductSize {
@@ -31,9 +46,11 @@ Kernel RingProduct(ProductSize size, Variant<Gemm<T>> gemm) {
 template <typename T>
 Kernel FloatProduct(ProductSize size) {
   return Infallible(Kernel::Kind::kWhole, "Eigen", Cpu::kPortable, [=](const KernelArguments& a) {
-    Matrix<T>::Map(a.out<T>(), size.rows, size.columns).noalias() =
-        Matrix<T>::Map(a.in<T>(0), size.rows, size.terms) *
-        Matrix<T>::Map(a.in<T>(1), size.terms, size.columns);
+    InBands(size.rows, size.terms * size.columns, [&](int64_t row, int64_t rows) {
+      Matrix<T>::Map(a.out<T>() + row * size.columns, rows, size.columns).noalias() =
+          Matrix<T>::Map(a.in<T>(0) + row * size.terms, rows, size.terms) *
+          Matrix<T>::Map(a.in<T>(1), size.terms, size.columns);
+    });
   });
 }
 
@@ -45,7 +62,11 @@ Status Invert(Matrix<double>& x, double epsilon) {
   const Eigen::VectorXd columns = x.cwiseAbs().colwise().maxCoeff().cwiseInverse();
   x = x * columns.asDiagonal();
   const double norm = x.cwiseAbs().rowwise().sum().maxCoeff();
-  x = Eigen::PartialPivLU<Matrix<double>>(x).inverse().eval();
+  const Eigen::PartialPivLU<Matrix<double>> factors(x);
+  x.setIdentity();
+  InBands(x.cols(), x.size(), [&](int64_t first, int64_t size) {
+    x.middleCols(first, size) = factors.solve(Matrix<double>(x.middleCols(first, size))).eval();
+  });
   if (!x.allFinite() || norm * x.cwiseAbs().rowwise().sum().maxCoeff() * epsilon >= 1) {
     return InvalidArgument("the matrix is singular to working precision, or not finite");
   }
@@ -56,6 +77,10 @@ Status Invert(Matrix<double>& x, double epsilon) {
 template <typename T>
 Kernel Inverse(int64_t size) {
   return {Kernel::Kind::kWhole, "Eigen", Cpu::kPortable, [=](const KernelArguments& a) {
+            if (size > kMostRowsInverted) {
+              return InvalidArgument("a matrix of {} rows is past the limit of {} for an inverse",
+                                     size, kMostRowsInverted);
+            }
             Matrix<double> x = Matrix<T>::Map(a.in<T>(0), size, size).template cast<double>();
             RETURN_IF_ERROR(Invert(x, std::numeric_limits<T>::epsilon()));
             Matrix<T>::Map(a.out<T>(), size, size) = x.cast<T>();

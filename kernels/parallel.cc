@@ -13,6 +13,8 @@
 #include <thread>
 #include <vector>
 
+#include "ir/interruption.h"
+
 namespace moose {
 namespace {
 
@@ -119,12 +121,17 @@ int AvailableCpus() {
 }
 
 void ParallelFor(int64_t count, absl::FunctionRef<void(int64_t)> task) {
+  const auto checked = [task, check = Interruptible::Current()](int64_t index) {
+    const Interruptible interruptible(check);
+    Checkpoint();
+    task(index);
+  };
   if (count <= 1 || AvailableCpus() == 1) {
-    for (int64_t index = 0; index < count; ++index) task(index);
+    for (int64_t index = 0; index < count; ++index) checked(index);
     return;
   }
   static ThreadPool& pool = *new ThreadPool(AvailableCpus() - 1);  // Its threads outlive main.
-  pool.Run(count, task);
+  pool.Run(count, checked);
 }
 
 }  // namespace moose

@@ -5,6 +5,7 @@
 #include <grpcpp/completion_queue.h>
 
 #include <chrono>
+#include <system_error>
 
 namespace moose {
 namespace {
@@ -237,7 +238,11 @@ bool EventLoop::StandBy(std::unique_lock<std::mutex>& lock) {
 
 void EventLoop::Recruit() {
   if (idle_threads_ == 0) {
-    threads_.emplace_back([this] { Work(); });
+    try {
+      threads_.emplace_back([this] { Work(); });
+    } catch (const std::system_error&) {
+      if (threads_.empty()) throw;  // Otherwise the work waits for a thread that comes free.
+    }
     return;
   }
   --idle_threads_;

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <new>
 
+#include "networking/parsing.h"
 #include "proto/networking.pb.h"
 
 namespace moose {
@@ -14,6 +15,11 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr size_t kPieceBytes = 32;  // At most, beside its header and payload.
 constexpr size_t kMaxUnfinished = 4096;
+
+size_t Weight(const Parcel& parcel) {
+  constexpr size_t kBookkeeping = 1024;  // A lane's deque takes most of it.
+  return parcel.header.size() + parcel.payload.size() + kBookkeeping;
+}
 
 Status Malformed() { return Error(StatusCode::kDataLoss, "it sent a malformed frame"); }
 
@@ -33,12 +39,14 @@ class SliceCursor {
 
   size_t left() const { return left_; }
 
+  // Skips the bytes if `target` is null.
   bool CopyTo(void* target, size_t size) {
     if (size > left_) return false;
     left_ -= size;
     for (size_t done = 0; done < size;) {
       if (current_.empty()) current_ = slices_[next_++];
-      const size_t copied = current_.copy(static_cast<char*>(target) + done, size - done);
+      const size_t copied = std::min(current_.size(), size - done);
+      if (target != nullptr) current_.copy(static_cast<char*>(target) + done, copied);
       current_.remove_prefix(copied);
       done += copied;
     }
@@ -56,7 +64,7 @@ bool Decode(SliceCursor& cursor, wire::Frame& frame) {
   uint32_t size = 0;
   if (!cursor.CopyTo(&size, sizeof(size)) || size > cursor.left()) return false;
   std::string bytes(size, '\0');
-  return cursor.CopyTo(bytes.data(), size) && frame.ParseFromString(bytes);
+  return cursor.CopyTo(bytes.data(), size) && ParseUntrusted(bytes, frame);
 }
 
 }  // namespace
@@ -64,11 +72,15 @@ bool Decode(SliceCursor& cursor, wire::Frame& frame) {
 void FrameWriter::Add(Parcel parcel) {
   const auto [lane, is_new] = lanes_.try_emplace(parcel.lane);
   if (is_new) turns_.push_back(parcel.lane);
+  queued_bytes_ += Weight(parcel);
   lane->second.parcels.push_back(std::move(parcel));
 }
 
 void FrameWriter::Overtake(uint64_t lane, std::string header) {
-  if (lanes_.erase(lane) != 0) std::erase(turns_, lane);
+  if (const auto dropped = lanes_.extract(lane)) {
+    for (const Parcel& parcel : dropped.mapped().parcels) queued_bytes_ -= Weight(parcel);
+    std::erase(turns_, lane);
+  }
   overtaking_.push_back({lane, std::move(header)});
 }
 
@@ -93,6 +105,7 @@ std::vector<Buffer> FrameWriter::Next() {
     Lane& lane = lanes_.at(id);
     Parcel& parcel = lane.parcels.front();
     const size_t length = std::min(parcel.payload.size() - lane.sent, kFrameBytes - used);
+    queued_bytes_ -= parcel.header.size();
     wire::Piece* piece = add_piece(lane.sent == 0 ? wire::Piece::START : wire::Piece::MORE, parcel);
     if (lane.sent == 0) piece->set_size(parcel.payload.size());
     piece->set_length(length);
@@ -100,6 +113,7 @@ std::vector<Buffer> FrameWriter::Next() {
     used += length;
     lane.sent += length;
     if (lane.sent == parcel.payload.size()) {
+      queued_bytes_ -= Weight(parcel);
       lane.parcels.pop_front();
       lane.sent = 0;
     }
@@ -137,33 +151,43 @@ Status FrameReader::Read(std::span<const std::string_view> slices,
     const auto found = unfinished_.find(lane);
     if (found == unfinished_.end()) return Malformed();
     auto& [parcel, received] = found->second;
-    if (piece.length() > parcel.payload.size() - received ||
-        !cursor.CopyTo(parcel.payload.data() + received, piece.length())) {
+    const uint64_t size = parcel.payload.size() + parcel.refused_bytes;
+    std::byte* const target = parcel.refused_bytes > 0 ? nullptr : parcel.payload.data() + received;
+    if (piece.length() > size - received || !cursor.CopyTo(target, piece.length())) {
       return Malformed();
     }
     received += piece.length();
-    if (received == parcel.payload.size()) RETURN_IF_ERROR(deliver(Take(lane)));
+    if (received == size) RETURN_IF_ERROR(deliver(Take(lane)));
   }
   if (cursor.left() != 0 || (frame.last() && !unfinished_.empty())) return Malformed();
   ended_ = frame.last();
   return OkStatus();
 }
 
+Status NoRoomFor(uint64_t bytes) {
+  return Error(StatusCode::kResourceExhausted,
+               "there is no room to receive {}: what one sender has under way may take half of the "
+               "limit of {}, if that is free; use less data, or raise --max-memory",
+               FormatBytes(bytes), FormatBytes(MemoryLimit()));
+}
+
 Status FrameReader::Start(uint64_t lane, std::string header, uint64_t size) {
   if (unfinished_.contains(lane) || unfinished_.size() == kMaxUnfinished) return Malformed();
-  const auto no_room = [&] {
-    return Error(StatusCode::kResourceExhausted, "there is no room for its value of {} bytes",
-                 size);
-  };
-  if (size > *allowance_ || header.size() > *allowance_ - size) return no_room();
-  Buffer payload;
-  try {
-    payload = Buffer::Allocate(size);
-  } catch (const std::bad_alloc&) {
-    return no_room();
+  if (header.size() > *allowance_) {
+    return Error(StatusCode::kResourceExhausted, "it left too many messages unfinished");
   }
-  *allowance_ -= size + header.size();
-  unfinished_.emplace(lane, Unfinished{{lane, std::move(header), std::move(payload)}});
+  // A value without room fails its own session, and not all those on the link.
+  Parcel parcel{lane, std::move(header), {}, size};
+  if (size <= *allowance_ - parcel.header.size() && BuffersHaveRoomFor(size)) {
+    try {
+      parcel.payload = Buffer::Allocate(size);
+      parcel.refused_bytes = 0;
+    } catch (const std::bad_alloc&) {
+      parcel.refused_bytes = size;
+    }
+  }
+  *allowance_ -= parcel.payload.size() + parcel.header.size();
+  unfinished_.emplace(lane, Unfinished{std::move(parcel)});
   return OkStatus();
 }
 

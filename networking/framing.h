@@ -20,13 +20,17 @@ namespace moose {
 // A frame is cut once it holds this much, so nothing waits long for its turn. Only a single large
 // header can take it further.
 inline constexpr size_t kFrameBytes = size_t{256} << 10;
-inline constexpr size_t kMaxFrameBytes = size_t{64} << 20;
+inline constexpr size_t kMaxFrameBytes = size_t{16} << 20;
 
 struct Parcel {
   uint64_t lane = 0;
   std::string header;
   Buffer payload;
+  uint64_t refused_bytes = 0;  // The size of a payload that was dropped for lack of room.
 };
+
+// Why so many bytes were refused.
+Status NoRoomFor(uint64_t bytes);
 
 class FrameWriter {
  public:
@@ -37,6 +41,8 @@ class FrameWriter {
 
   bool empty() const { return overtaking_.empty() && turns_.empty(); }
   size_t overtaking() const { return overtaking_.size(); }
+  // What the lanes hold, with their bookkeeping.
+  size_t queued_bytes() const { return queued_bytes_; }
 
   // The bytes of the next frame, which borrow from the payloads.
   std::vector<Buffer> Next();
@@ -51,6 +57,7 @@ class FrameWriter {
   std::deque<Parcel> overtaking_;
   absl::flat_hash_map<uint64_t, Lane> lanes_;
   std::deque<uint64_t> turns_;  // Each lane once.
+  size_t queued_bytes_ = 0;
 };
 
 class FrameReader {

@@ -13,6 +13,8 @@ namespace moose {
 namespace {
 
 constexpr char kMethod[] = "/moose.v1.Networking/Exchange";
+// Sessions choose the addresses, and one that is not there is dialled for a while.
+constexpr size_t kMaxRoutes = 4096;
 constexpr absl::Duration kShutdownGrace = absl::Seconds(2);
 
 Parcel ToParcel(Letter letter) {
@@ -30,6 +32,9 @@ StatusOr<Letter> ToLetter(Parcel parcel) {
   wire::Letter header;
   if (!header.ParseFromString(parcel.header)) {
     return Error(StatusCode::kDataLoss, "it sent a malformed message");
+  }
+  if (parcel.refused_bytes > 0) {
+    ToWire(At(header.to_role(), NoRoomFor(parcel.refused_bytes)), *header.mutable_abort());
   }
   return Letter{std::move(*header.mutable_run_id()),
                 std::move(*header.mutable_from_role()),
@@ -89,6 +94,11 @@ class Router final : public GrpcNetwork, Courier {
 
   void Connect(const Address& peer) override {
     const EventLoop::Guard guard(loop_);
+    if (routes_.size() >= kMaxRoutes && !routes_.contains(peer)) {
+      return mailroom_.PeerLost(peer,
+                                Error(StatusCode::kResourceExhausted,
+                                      "this worker already reaches for {} addresses", kMaxRoutes));
+    }
     Route& route = routes_[peer];
     route.last_needed = absl::Now();
     if (!route.links.empty() || std::exchange(route.dialling, true)) return;

@@ -53,6 +53,8 @@ class Link : public std::enable_shared_from_this<Link> {
   // Once it is not, parcels are dropped.
   bool is_open() const { return stream_ != nullptr && !closing_; }
 
+  size_t queued_bytes() const { return writer_.queued_bytes(); }
+
   void Start(OnParcel on_parcel, OnEnd on_end);
 
   // Nothing leaves before Flush, so that many parcels can share a frame.

@@ -109,6 +109,11 @@ class Mailroom::Seat final : public Rendezvous {
     room_.Locked([&](Notices& notices) { Fail(reason, notices); });
   }
 
+  void AllowUnread(size_t bytes) override {
+    const std::lock_guard lock(room_.mutex_);
+    allowed_bytes_ = std::max(allowed_bytes_.value_or(0), bytes);
+  }
+
   Status status() const override { return aborted_ ? status_ : OkStatus(); }
 
   // The rest needs the mailroom's lock.
@@ -129,10 +134,11 @@ class Mailroom::Seat final : public Rendezvous {
                   notices);
     }
     unread_bytes_ += Weight(letter.payload);
-    if (!peer->local && unread_bytes_ > room_.limits_.unread_bytes) {
+    const size_t allowed = allowed_bytes_.value_or(room_.limits_.unread_bytes);
+    if (!peer->local && unread_bytes_ > allowed) {
       return Fail(Error(StatusCode::kResourceExhausted,
                         "{} ran ahead of {} by more than the limit of {} bytes", letter.from_role,
-                        role(), room_.limits_.unread_bytes),
+                        role(), allowed),
                   notices);
     }
     peer->inbox.emplace(letter.key, std::move(letter.payload));
@@ -211,6 +217,7 @@ class Mailroom::Seat final : public Rendezvous {
   std::vector<Peer> peers_;
   std::pair<Peer*, uint64_t> awaited_;
   size_t unread_bytes_ = 0;
+  std::optional<size_t> allowed_bytes_;
   Status status_;  // Written once, before `aborted_`.
   std::atomic<bool> aborted_ = false;
 };

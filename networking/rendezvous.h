@@ -41,6 +41,10 @@ class Rendezvous {
   // of any queued value. The first abort wins.
   virtual void Abort(const Status& reason) = 0;
 
+  // Lets peers in other processes be at least this far ahead of Receive. Until the first call they
+  // may be as far as NetworkLimits allow. One that goes further ends the run.
+  virtual void AllowUnread(size_t /*bytes*/) {}
+
   // OK until the run is aborted. Cheap enough to call between kernels.
   virtual Status status() const = 0;
 };

@@ -8,6 +8,9 @@ namespace moose {
 namespace {
 
 constexpr int64_t kMostElementsFolded = 1 << 22;
+// Past this in all, only small values are still folded.
+constexpr size_t kMostBytesFolded = size_t{512} << 20;
+constexpr size_t kSmallValueBytes = 1024;
 
 bool IsFoldable(const Node& node) {
   using enum Op;
@@ -40,6 +43,10 @@ std::optional<Tensor> ConstantFolder::ValueOf(Wire x) {
     if (operands.size() < node.operands.size()) continue;
     wanted.pop_back();
     if (values_.contains(id)) continue;
+    if (node.op != Op::kConstant && node.value.ByteSize() > kSmallValueBytes) {
+      folded_bytes_ += node.value.ByteSize();
+      if (folded_bytes_ > kMostBytesFolded) return std::nullopt;
+    }
     values_[id] =
         node.op == Op::kConstant
             ? node.Get<Literal>("value").value

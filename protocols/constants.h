@@ -22,6 +22,7 @@ class ConstantFolder {
   const Graph& graph_;
   std::vector<bool> is_constant_;
   absl::flat_hash_map<NodeId, Tensor> values_;
+  size_t folded_bytes_ = 0;
 };
 
 // Of the elements of a ring tensor, read as signed.

@@ -32,5 +32,7 @@ moose_test(networking moose_networking)
 moose_test(worker moose_test_support)
 
 find_package(nlohmann_json 3 REQUIRED)
-moose_test(programs moose_choreographer nlohmann_json::nlohmann_json)
+moose_test(programs moose_test_support nlohmann_json::nlohmann_json)
 add_dependencies(programs_test moose moose-worker)
+
+add_subdirectory(fuzz)

@@ -110,7 +110,7 @@ Status RunWorker(const WorkerFlags& flags) {
   SessionRunner runner(*transport, *network, *gate);
   std::unique_ptr<Service> service;
   if (flags.sessions.empty() || !flags.choreographer.empty()) {
-    service = Service::Create(*transport, runner, flags.choreographer);
+    service = Service::Create(*transport, runner, flags.choreographer, flags.max_sessions);
   }
   std::optional<SessionFolder> folder;
   if (!flags.sessions.empty()) folder.emplace(flags.sessions, flags.identity, runner);

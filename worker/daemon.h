@@ -21,6 +21,7 @@ struct WorkerFlags {
   std::string sessions;
   bool ignore_existing = false;
   bool no_listen = false;
+  size_t max_sessions = 1024;
 };
 
 // Serves until SIGTERM or SIGINT, or under `no_listen` until the sessions have run. Call it before

@@ -7,7 +7,9 @@
 #include <set>
 
 #include "compiler/lowering.h"
+#include "ir/interruption.h"
 #include "ir/quoting.h"
+#include "worker/admission.h"
 #include "worker/executor.h"
 #include "worker/handshake.h"
 #include "worker/inputs.h"
@@ -113,9 +115,16 @@ class Party {
       rendezvous.Abort(
           Error(StatusCode::kCancelled, "{}: the session was cancelled", SpellRole(job_.role)));
     });
+    const Interruptible::Check check = [&] {
+      if (absl::Now() < job_.deadline) return rendezvous.status();
+      return Error(StatusCode::kDeadlineExceeded, "the session timed out while it was at work");
+    };
     Status status;
     try {
+      const Interruptible interruptible(&check);
       status = RunOnce(rendezvous, {guard});
+    } catch (const Interrupted& interrupted) {
+      status = interrupted.status;
     } catch (const std::bad_alloc&) {
       status = Error(StatusCode::kResourceExhausted, "there is not enough memory for this session");
     }
@@ -129,6 +138,8 @@ class Party {
   // A Select's count is announced, and the program is then lowered further. Each stage repeats the
   // messages of the one before, bit for bit, so no pad ever hides two values.
   Status RunOnce(Rendezvous& rendezvous, const CompileOptions& options) {
+    Admission admission(*job_.program);
+    RETURN_IF_ERROR(admission.Admit(rendezvous));
     if (!inputs_) {
       RETURN_IF_ERROR(CheckThreeParties(graph_, members_));
       ASSIGN_OR_RETURN(inputs_, ReadInputs(job_, self_, storage_));
@@ -136,13 +147,16 @@ class Party {
     }
     ASSIGN_OR_RETURN(const Cpu cpu, ChosenCpu());
     Handshake handshake(job_, members_, self_, options.guard, rendezvous, kHandshakeKeys);
-    ASSIGN_OR_RETURN(Shapes shapes,
-                     handshake.Greet(inputs_->shapes, plans_.Latest(*job_.program, options)));
+    // A right guess confirms its plan, so it is made only with the memory for that plan.
+    PlanCache::Guess guess = plans_.Latest(*job_.program, options, self_);
+    if (!admission.Admit(rendezvous, guess.memory).ok()) guess = {};
+    ASSIGN_OR_RETURN(Shapes shapes, handshake.Greet(inputs_->shapes, guess.digests));
     RunKeys keys;
     for (int stage = 0; stage < kMostStages; ++stage) {
       const Clock::time_point compiling = Clock::now();
       ASSIGN_OR_RETURN(const auto plan, plans_.Get(*job_.program, shapes, options, self_));
       result_.stats.compile_seconds += SecondsSince(compiling);
+      RETURN_IF_ERROR(admission.Admit(rendezvous, plan->memory));
       RETURN_IF_ERROR(CheckSaves(*plan));
       RETURN_IF_ERROR(handshake.Confirm({Digest(shapes), plan->digest}));
       if (stage == 0) keys = handshake.DeriveKeys(plan->digest, cpu);
@@ -200,9 +214,12 @@ class Party {
     for (RoleId peer = 0; peer < members_.size() && !saves.empty(); ++peer) {
       if (peer != self_) RETURN_IF_ERROR(rendezvous.Receive(peer, kDoneKey).status());
     }
+    const Interruptible to_the_end(nullptr);
     for (const PendingSave& save : saves) {
       // Not the key that reached the Save: it may have come from another party's arguments.
-      const Status status = storage_.Save(FileString(job_, save.origin, 0), save.value);
+      const Status status = Metered("saving the file", [&] {
+        return storage_.Save(FileString(job_, save.origin, 0), save.value);
+      });
       if (!status.ok()) return At(graph_.Describe(save.origin), status);
     }
     return OkStatus();

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <mutex>
 
+#include "ir/interruption.h"
+#include "ir/memory.h"
 #include "kernels/bits.h"
 #include "kernels/parallel.h"
 
@@ -12,7 +14,11 @@ namespace {
 // Tile calls for each task of the thread pool: about half a millisecond of work.
 constexpr int64_t kCallsPerTask = 2048;
 
-std::byte* ThreadScratch(size_t size) {
+// A thread keeps this much scratch memory at most, since no session accounts for it.
+constexpr size_t kMostKeptScratch = size_t{512} << 10;
+
+std::byte* ThreadScratch(size_t size, Buffer& large) {
+  if (size > kMostKeptScratch) return (large = Buffer::Allocate(size)).data();
   struct alignas(64) Line {
     std::byte bytes[64];
   };
@@ -42,7 +48,8 @@ class Executor {
 
  private:
   Status RunTiles(const Plan::Compute& compute, int64_t first_tile, int64_t end_tile) const {
-    std::byte* const scratch = ThreadScratch(compute.scratch_bytes);
+    Buffer large_scratch;
+    std::byte* const scratch = ThreadScratch(compute.scratch_bytes, large_scratch);
     thread_local std::vector<const std::byte*> operands;
     for (int64_t tile = first_tile; tile < end_tile; ++tile) {
       const auto address = [&](const Plan::Place& place) {
@@ -64,10 +71,14 @@ class Executor {
   }
 
   Status Run(const Plan::Compute& compute) {
-    for (const auto& [slot, size] : compute.results) slots_[slot] = Buffer::Allocate(size);
+    for (const auto& [slot, size] : compute.results) {
+      // What peers and clients leave half sent or unread is in no session's estimate.
+      if (!BuffersHaveRoomFor(size)) return DoesNotFit("a value", size);
+      slots_[slot] = Buffer::Allocate(size);
+    }
     if (compute.count == 0) return OkStatus();
     const int64_t tiles = (compute.count - 1) / compute.tile + 1;
-    if (compute.count >= kTile) RETURN_IF_ERROR(rendezvous_.status());
+    if (compute.count >= kTile) Checkpoint();
     const int64_t tiles_per_task = kCallsPerTask / compute.calls.size() + 1;
     if (tiles < 4 * tiles_per_task) return RunTiles(compute, 0, tiles);
 

@@ -3,6 +3,7 @@
 #include "ir/crypto.h"
 #include "ir/quoting.h"
 #include "ir/version.h"
+#include "networking/parsing.h"
 #include "proto/handshake.pb.h"
 
 namespace moose {
@@ -28,7 +29,7 @@ StatusOr<wire::Hello> ReceiveHello(Rendezvous& rendezvous, RoleId peer, const Me
                                    uint64_t key) {
   ASSIGN_OR_RETURN(const Buffer bytes, rendezvous.Receive(peer, key));
   wire::Hello hello;
-  if (hello.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return hello;
+  if (ParseUntrusted(bytes.view(), hello)) return hello;
   return InvalidArgument("the handshake from {} cannot be read", SpellRole(member.role));
 }
 

@@ -17,6 +17,7 @@ Status Add(Inputs& inputs, const std::string& key, const Tensor& value, DType dt
     return InvalidArgument("two inputs are named {}", Excerpt(key));
   }
   inputs.shapes[key] = shape;
+  inputs.memory.Force(inputs.memory.bytes() + value.buffer().size());
   return OkStatus();
 }
 
@@ -42,8 +43,9 @@ StatusOr<Inputs> ReadInputs(const Job& job, RoleId role, Storage& storage) {
   for (const auto& [id, strings] : job.program->file_strings) {
     const Node& node = graph[id];
     if (node.op != Op::kLoad || node.host() != role) continue;
-    const StatusOr<Tensor> value =
-        storage.Load(FileString(job, id, 0), FileString(job, id, 1), FedDType(node));
+    const StatusOr<Tensor> value = Metered("loading the file", [&, load = id] {
+      return storage.Load(FileString(job, load, 0), FileString(job, load, 1), FedDType(node));
+    });
     const Status added =
         value.ok() ? Add(inputs, ShapeKey(node), *value, FedDType(node)) : value.status();
     if (!added.ok()) return At(graph.Describe(id), added);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ir/memory.h"
 #include "worker/engine.h"
 
 namespace moose {
@@ -8,6 +9,7 @@ namespace moose {
 struct Inputs {
   NamedTensors values;
   Shapes shapes;
+  Reservation memory;
 };
 
 StatusOr<Inputs> ReadInputs(const Job& job, RoleId role, Storage& storage);

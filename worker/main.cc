@@ -2,6 +2,7 @@
 
 #include "ir/version.h"
 #include "worker/daemon.h"
+#include "worker/memory_flag.h"
 
 namespace {
 
@@ -42,6 +43,10 @@ void AddFlags(CLI::App& app, moose::WorkerFlags& flags) {
       ->needs(sessions);
   app.add_flag("--no-listen", flags.no_listen, "Exit after the files that are already there")
       ->needs(sessions);
+  moose::AddMaxMemory(app);
+  app.add_option("--max-sessions", flags.max_sessions, "Refuse more sessions than this at a time")
+      ->check(CLI::Range(1, 1 << 16).description(""))
+      ->capture_default_str();
   app.add_flag("--telemetry", flags.telemetry, "Accepted for Moose's scripts; has no effect");
 }
 

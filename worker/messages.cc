@@ -4,7 +4,9 @@
 #include <absl/time/clock.h>
 
 #include <algorithm>
+#include <climits>
 
+#include "ir/names.h"
 #include "networking/failure.h"
 
 namespace moose {
@@ -15,6 +17,7 @@ using WireTensors = google::protobuf::RepeatedPtrField<wire::Tensor>;
 constexpr size_t kAttachmentOverhead = 128;
 constexpr size_t kMaxSessionIdBytes = 1024;
 constexpr int kMaxMembers = 1024;
+constexpr size_t kMaxOpenLanes = 4096;
 
 Status Malformed() { return InvalidArgument("the message is malformed, or of another version"); }
 
@@ -61,20 +64,24 @@ void SendMessage(Link& link, uint64_t lane, const google::protobuf::MessageLite&
 }
 
 Status AttachmentCollector::Keep(Parcel parcel) {
-  const size_t size = parcel.payload.size() + kAttachmentOverhead;
-  if (size > room_) {
-    return Error(StatusCode::kResourceExhausted, "its values take over half of the memory");
+  if (lanes_.size() == kMaxOpenLanes && !lanes_.contains(parcel.lane)) {
+    return Error(StatusCode::kResourceExhausted, "it left too many messages unfinished");
   }
-  room_ -= size;
-  lanes_[parcel.lane].push_back(std::move(parcel.payload));
+  Lane& lane = lanes_[parcel.lane];
+  lane.bytes += parcel.payload.size() + parcel.refused_bytes + kAttachmentOverhead;
+  lane.attachments.push_back(std::move(parcel.payload));
+  lane.memory.Force(lane.bytes);
+  if (lane.refused || parcel.refused_bytes > 0 || FreeMemory() == 0) {
+    lane = {.bytes = lane.bytes, .refused = true};
+  }
   return OkStatus();
 }
 
-std::vector<Buffer> AttachmentCollector::Take(uint64_t lane) {
+Status AttachmentCollector::Take(uint64_t lane, std::vector<Buffer>& attachments) {
   auto found = lanes_.extract(lane);
-  if (!found) return {};
-  for (const Buffer& attachment : found.mapped()) room_ += attachment.size() + kAttachmentOverhead;
-  return std::move(found.mapped());
+  if (!found) return OkStatus();
+  attachments = std::move(found.mapped().attachments);
+  return found.mapped().refused ? NoRoomFor(found.mapped().bytes) : OkStatus();
 }
 
 Request ToRequest(wire::Request::Kind kind, const Job& job, const std::string& fingerprint) {
@@ -106,15 +113,30 @@ Request ToRequest(wire::Request::Kind kind, const Job& job, const std::string& f
   return request;
 }
 
+Status CheckSizes(const Request& request) {
+  RETURN_IF_ERROR(request.refusal);
+  const wire::Request& message = request.message;
+  if (message.session_id().empty() || message.session_id().size() > kMaxSessionIdBytes) {
+    return InvalidArgument("a session id has 1 to {} bytes", kMaxSessionIdBytes);
+  }
+  if (message.job().members_size() > kMaxMembers) {
+    return InvalidArgument("a session has at most {} roles", kMaxMembers);
+  }
+  size_t longest = message.role().size();
+  for (const wire::Member& member : message.job().members()) {
+    longest = std::max(
+        {longest, member.role().size(), member.identity().size(), member.endpoint().size()});
+  }
+  if (longest > kMaxNameBytes) {
+    return InvalidArgument("a role, identity or endpoint has at most {} bytes", kMaxNameBytes);
+  }
+  const bool matched = message.job().arguments().size() <= request.attachments.size();
+  return matched && message.job().file().name().size() <= PATH_MAX ? OkStatus() : Malformed();
+}
+
 StatusOr<Job> ToJob(const Request& request) {
   const wire::Job& in = request.message.job();
   Job job{.session_id = request.message.session_id(), .role = request.message.role()};
-  if (job.session_id.empty() || job.session_id.size() > kMaxSessionIdBytes) {
-    return InvalidArgument("a session id has 1 to {} bytes", kMaxSessionIdBytes);
-  }
-  if (in.members_size() > kMaxMembers) {
-    return InvalidArgument("a session has at most {} roles", kMaxMembers);
-  }
   if (in.guard() > static_cast<uint32_t>(Guard::kOff)) return Malformed();
   job.options.guard = static_cast<Guard>(in.guard());
   absl::flat_hash_set<std::string> roles;
@@ -156,6 +178,7 @@ Reply ToReply(const StatusOr<PartyResult>& outcome) {
 }
 
 StatusOr<PartyResult> ToOutcome(const Reply& reply) {
+  RETURN_IF_ERROR(reply.refusal);
   if (reply.message.has_failure()) return FromWire(reply.message.failure());
   const wire::Stats& stats = reply.message.stats();
   ASSIGN_OR_RETURN(NamedTensors outputs, Detach(reply.message.outputs(), reply.attachments));

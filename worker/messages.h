@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "networking/link.h"
+#include "networking/parsing.h"
 #include "proto/choreography.pb.h"
 #include "worker/engine.h"
 
@@ -20,6 +21,7 @@ template <typename Proto>
 struct WithAttachments {
   Proto message;
   std::vector<Buffer> attachments;
+  Status refusal;  // Of attachments for which the receiver had no room.
 };
 using Request = WithAttachments<wire::Request>;
 using Reply = WithAttachments<wire::Reply>;
@@ -30,8 +32,6 @@ void SendMessage(Link& link, uint64_t lane, const google::protobuf::MessageLite&
 // Collects each lane's attachments until their message comes.
 class AttachmentCollector {
  public:
-  explicit AttachmentCollector(size_t max_bytes) : room_(max_bytes) {}
-
   // Nothing if the parcel is an attachment.
   template <typename Proto>
   StatusOr<std::optional<WithAttachments<Proto>>> Add(Parcel parcel) {
@@ -39,23 +39,34 @@ class AttachmentCollector {
       RETURN_IF_ERROR(Keep(std::move(parcel)));
       return std::nullopt;
     }
-    WithAttachments<Proto> whole{.attachments = Take(parcel.lane)};
-    if (whole.message.ParseFromString(parcel.header)) return whole;
+    WithAttachments<Proto> whole;
+    whole.refusal = Take(parcel.lane, whole.attachments);
+    if (ParseUntrusted(parcel.header, whole.message)) return whole;
     return Error(StatusCode::kDataLoss, "it sent a malformed message");
   }
 
  private:
-  Status Keep(Parcel parcel);
-  std::vector<Buffer> Take(uint64_t lane);
+  struct Lane {
+    std::vector<Buffer> attachments;
+    Reservation memory;
+    uint64_t bytes = 0;
+    bool refused = false;
+  };
 
-  absl::flat_hash_map<uint64_t, std::vector<Buffer>> lanes_;
-  size_t room_;
+  Status Keep(Parcel parcel);
+  Status Take(uint64_t lane, std::vector<Buffer>& attachments);
+
+  absl::flat_hash_map<uint64_t, Lane> lanes_;
 };
 
 // With the program's file if `fingerprint` is empty.
 Request ToRequest(wire::Request::Kind kind, const Job& job, const std::string& fingerprint);
 
-// Checks the request as input from outside. Leaves `program` and `submitter` to the caller.
+// For a request that would start a session, before any of it is kept.
+Status CheckSizes(const Request& request);
+
+// Checks the rest of the request as input from outside. Leaves `program` and `submitter` to the
+// caller.
 StatusOr<Job> ToJob(const Request& request);
 StatusOr<ProgramFile> ToProgramFile(const Request& request);
 

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "ir/footprint.h"
+
 namespace moose {
 namespace {
 
 constexpr size_t kMaxPrograms = 256;
-constexpr size_t kMaxFileBytes = size_t{256} << 20;
+constexpr size_t kPartOfMemory = 16;
 
 }  // namespace
 
@@ -22,11 +24,16 @@ StatusOr<std::shared_ptr<const Program>> ProgramCache::Add(ProgramFile file) {
   std::string fingerprint = file.Fingerprint();
   if (auto known = Find(fingerprint)) return known;
   ASSIGN_OR_RETURN(auto program, Program::Create(std::move(file)));
+  const size_t room = MemoryLimit() / kPartOfMemory;
+  const size_t bytes =
+      program->file.name.size() + program->file.bytes.size() + Footprint(program->graph);
+  if (bytes > room) return program;
   const std::lock_guard lock(mutex_);
   entries_.push_front({std::move(fingerprint), program});
-  file_bytes_ += program->file.bytes.size();
-  while (entries_.size() > kMaxPrograms || (file_bytes_ > kMaxFileBytes && entries_.size() > 1)) {
-    file_bytes_ -= entries_.back().program->file.bytes.size();
+  entries_.front().memory.Force(bytes);
+  bytes_ += bytes;
+  while (entries_.size() > kMaxPrograms || bytes_ > room) {
+    bytes_ -= entries_.back().memory.bytes();
     entries_.pop_back();
   }
   return program;

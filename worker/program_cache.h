@@ -6,6 +6,7 @@
 #include <string>
 
 #include "compiler/program.h"
+#include "ir/memory.h"
 
 namespace moose {
 
@@ -22,11 +23,12 @@ class ProgramCache {
   struct Entry {
     std::string fingerprint;
     std::shared_ptr<const Program> program;
+    Reservation memory;
   };
 
   std::mutex mutex_;
   std::list<Entry> entries_;  // The most recent first.
-  size_t file_bytes_ = 0;
+  size_t bytes_ = 0;
 };
 
 }  // namespace moose

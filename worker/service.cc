@@ -7,6 +7,7 @@
 #include <map>
 #include <new>
 
+#include "ir/interruption.h"
 #include "networking/recent_sessions.h"
 #include "worker/log.h"
 #include "worker/messages.h"
@@ -15,8 +16,7 @@
 namespace moose {
 namespace {
 
-// A session past the limit is refused. Queued, it could wait for a peer that waits for it.
-constexpr size_t kMaxRunning = 1024;
+constexpr size_t kMaxWaiting = 1024;  // For one session's outcome.
 constexpr absl::Duration kResultLifetime = absl::Hours(1);
 constexpr absl::Duration kSweepInterval = absl::Minutes(1);
 constexpr size_t kKeptResultOverhead = 4096;
@@ -40,7 +40,7 @@ struct Session {
   std::vector<Caller> waiting;  // For the outcome.
   std::optional<Reply> outcome;
   absl::Time ended;
-  size_t kept_bytes = 0;
+  Reservation kept;
 
   Reply WithRoles(Reply reply) const {
     for (const std::string& role : roles) reply.message.add_roles(role);
@@ -51,11 +51,13 @@ struct Session {
 // But for Execute and Prepare, all of it runs under the loop's guard.
 class ChoreographyService final : public Service {
  public:
-  ChoreographyService(Transport& transport, SessionRunner& runner, std::string choreographer)
+  ChoreographyService(Transport& transport, SessionRunner& runner, std::string choreographer,
+                      size_t max_sessions)
       : options_(transport.options()),
         loop_(transport.loop()),
         runner_(runner),
-        choreographer_(std::move(choreographer)) {
+        choreographer_(std::move(choreographer)),
+        max_sessions_(max_sessions) {
     transport.Serve(kChoreographyMethod,
                     [this](const std::shared_ptr<Link>& link) { return Accept(link); });
     const EventLoop::Guard guard(loop_);
@@ -81,11 +83,14 @@ class ChoreographyService final : public Service {
                    "'{}' is not its choreographer; use the identity that its --choreographer names",
                    client);
     }
-    const auto collector = std::make_shared<AttachmentCollector>(options_.limits.unread_bytes);
+    const auto collector = std::make_shared<AttachmentCollector>();
     link->Start(
         [this, collector, &from = *link](Parcel parcel) -> Status {
           const uint64_t lane = parcel.lane;
           ASSIGN_OR_RETURN(auto request, collector->Add<wire::Request>(std::move(parcel)));
+          if (request && from.queued_bytes() > options_.limits.unread_bytes) {
+            return Error(StatusCode::kResourceExhausted, "it does not read its replies");
+          }
           if (request) Handle({from.shared_from_this(), lane}, *std::move(request));
           return OkStatus();
         },
@@ -112,12 +117,16 @@ class ChoreographyService final : public Service {
     }
   }
 
-  Status Admit(const wire::Request& request) {
-    if (running_.size() >= kMaxRunning) {
-      return Error(StatusCode::kResourceExhausted, "{} already runs {} sessions", request.role(),
-                   kMaxRunning);
+  // A session past a limit is refused. Queued, it could wait for a peer that waits for it.
+  Status Admit(const Request& whole) {
+    const wire::Request& request = whole.message;
+    RETURN_IF_ERROR(At(options_.identity, CheckSizes(whole)));
+    if (running_.size() >= max_sessions_) {
+      return Error(StatusCode::kResourceExhausted,
+                   "{} already runs {} sessions; try again later, or raise --max-sessions",
+                   request.role(), max_sessions_);
     }
-    if (request.kind() == wire::Request::LAUNCH && kept_bytes_ > options_.limits.unread_bytes) {
+    if (request.kind() == wire::Request::LAUNCH && kept_bytes_ > MemoryLimit() / 4) {
       return Error(StatusCode::kResourceExhausted,
                    "{} has no room for the results of more launched sessions; wait, or run "
                    "the session instead",
@@ -137,7 +146,7 @@ class ChoreographyService final : public Service {
         return caller.Answer(reply);
       }
     }
-    if (const Status status = Admit(message); !status.ok()) {
+    if (const Status status = Admit(request); !status.ok()) {
       Log(Severity::kWarning, "session '{}': refused: {}", message.session_id(), Message(status));
       return caller.Answer(ToReply(status));
     }
@@ -157,7 +166,12 @@ class ChoreographyService final : public Service {
   }
 
   // Takes the request by value, so that its copy of the program is freed before the run.
-  StatusOr<Job> Prepare(Request request, std::shared_ptr<const Program> program) try {
+  StatusOr<Job> Prepare(Request request, std::shared_ptr<const Program> program,
+                        const std::stop_token& stop) try {
+    const Interruptible::Check check = [&] {
+      return stop.stop_requested() ? absl::CancelledError("the session was cancelled") : OkStatus();
+    };
+    const Interruptible interruptible(&check);
     ASSIGN_OR_RETURN(Job job, ToJob(request));
     job.program = std::move(program);
     if (job.program == nullptr) {
@@ -166,13 +180,15 @@ class ChoreographyService final : public Service {
     }
     RETURN_IF_ERROR(runner_.Check(job));
     return job;
+  } catch (const Interrupted& interrupted) {
+    return interrupted.status;
   } catch (const std::bad_alloc&) {
     return Error(StatusCode::kResourceExhausted, "there is no memory for the program");
   }
 
   void Execute(const std::shared_ptr<Session>& session, Request request,
                std::shared_ptr<const Program> program) {
-    StatusOr<Job> job = Prepare(std::move(request), std::move(program));
+    StatusOr<Job> job = Prepare(std::move(request), std::move(program), session->stop.get_token());
     if (!job.ok()) {
       const auto& [id, role] = session->id_and_role;
       Log(Severity::kWarning, "session '{}': refused: {}", id, Message(job.status()));
@@ -201,9 +217,10 @@ class ChoreographyService final : public Service {
       sessions_.erase(session->id_and_role);
       return;
     }
-    session->kept_bytes = kKeptResultOverhead;
-    for (const Buffer& output : reply.attachments) session->kept_bytes += output.size();
-    kept_bytes_ += session->kept_bytes;
+    size_t bytes = kKeptResultOverhead + 2 * reply.message.ByteSizeLong();
+    for (const Buffer& output : reply.attachments) bytes += output.size();
+    session->kept.Force(bytes);
+    kept_bytes_ += bytes;
     session->outcome = std::move(reply);
     session->ended = absl::Now();
     kept_.push_back(session);
@@ -226,6 +243,9 @@ class ChoreographyService final : public Service {
       caller.Answer(session.WithRoles({}));
     } else if (session.outcome) {
       caller.Answer(*session.outcome);
+    } else if (session.waiting.size() >= kMaxWaiting) {
+      caller.Answer(ToReply(Error(StatusCode::kResourceExhausted,
+                                  "{} requests already wait for this session", kMaxWaiting)));
     } else {
       session.waiting.push_back(caller);
     }
@@ -244,7 +264,7 @@ class ChoreographyService final : public Service {
 
   void SweepRegularly() {
     while (!kept_.empty() && absl::Now() - kept_.front()->ended > kResultLifetime) {
-      kept_bytes_ -= kept_.front()->kept_bytes;
+      kept_bytes_ -= kept_.front()->kept.bytes();
       sessions_.erase(kept_.front()->id_and_role);
       kept_.pop_front();
     }
@@ -255,6 +275,7 @@ class ChoreographyService final : public Service {
   EventLoop& loop_;
   SessionRunner& runner_;
   const std::string choreographer_;
+  const size_t max_sessions_;
   ProgramCache programs_;
   RecentSessions recent_;
   std::map<std::pair<std::string, std::string>, std::shared_ptr<Session>> sessions_;
@@ -267,8 +288,9 @@ class ChoreographyService final : public Service {
 }  // namespace
 
 std::unique_ptr<Service> Service::Create(Transport& transport, SessionRunner& runner,
-                                         std::string choreographer) {
-  return std::make_unique<ChoreographyService>(transport, runner, std::move(choreographer));
+                                         std::string choreographer, size_t max_sessions) {
+  return std::make_unique<ChoreographyService>(transport, runner, std::move(choreographer),
+                                               max_sessions);
 }
 
 }  // namespace moose

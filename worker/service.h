@@ -14,7 +14,7 @@ class Service {
   // Made before the transport starts, and destroyed after it has shut down. Under TLS only
   // `choreographer` is served; without it there is no identity to check.
   static std::unique_ptr<Service> Create(Transport& transport, SessionRunner& runner,
-                                         std::string choreographer);
+                                         std::string choreographer, size_t max_sessions);
   virtual ~Service() = default;
 
   // Waits until the running sessions have ended and their answers are queued.

@@ -92,8 +92,13 @@ TEST_F(FramingTest, NothingWaitsForATensor) {
 TEST_F(FramingTest, RefusesMoreThanTheAllowance) {
   writer_.Add({1, "", Buffer::Allocate(kAllowance / 2 + 1)});
   writer_.Add({2, "", Buffer::Allocate(kAllowance / 2)});
-  EXPECT_EQ(Feed(reader_, Joined(writer_.Next())), OkStatus());
-  EXPECT_TRUE(absl::IsResourceExhausted(Feed(reader_, Joined(writer_.Next()))));
+  while (!writer_.empty()) EXPECT_EQ(Feed(reader_, Joined(writer_.Next())), OkStatus());
+  ASSERT_EQ(received_.size(), 2);
+  std::ranges::sort(received_, {}, &Parcel::lane);
+  EXPECT_EQ(received_[0].payload.size(), kAllowance / 2 + 1);
+  EXPECT_EQ(received_[1].payload.size(), 0);
+  EXPECT_EQ(received_[1].refused_bytes, kAllowance / 2);
+  EXPECT_EQ(writer_.queued_bytes(), 0);
 }
 
 TEST_F(FramingTest, SurvivesDamagedFrames) {

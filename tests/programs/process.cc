@@ -20,6 +20,15 @@ std::vector<char*> Pointers(std::vector<std::string>& strings) {
   return pointers;
 }
 
+int64_t StatusBytes(pid_t id, std::string_view field) {
+  std::ifstream status(fmt::format("/proc/{}/status", id));
+  for (std::string word; status >> word && word != field;) {
+  }
+  int64_t kibibytes = 0;
+  status >> kibibytes;
+  return kibibytes << 10;
+}
+
 }  // namespace
 
 std::string ProgramPath(const std::string& name) {
@@ -68,6 +77,9 @@ Finished Process::Wait(absl::Duration limit) {
   }
   return {*status_, out(), err()};
 }
+
+int64_t ResidentBytes(pid_t id) { return StatusBytes(id, "VmRSS:"); }
+int64_t PeakResidentBytes(pid_t id) { return StatusBytes(id, "VmHWM:"); }
 
 Finished RunCommand(std::vector<std::string> command, ProcessOptions options) {
   return Process(std::move(command), std::move(options)).Wait();

@@ -49,6 +49,10 @@ class Process {
   std::optional<int> status_;
 };
 
+// What a running process has in memory now, and the most that it has had.
+int64_t ResidentBytes(pid_t id);
+int64_t PeakResidentBytes(pid_t id);
+
 Finished RunCommand(std::vector<std::string> command, ProcessOptions options = {});
 
 }  // namespace moose

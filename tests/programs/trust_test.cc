@@ -190,7 +190,7 @@ TEST_F(TrustTest, ALaunchedSessionCanBeAborted) {
 
 TEST_F(TrustTest, AWorkerIsSentOnlyItsOwnArgumentsAndAProgramOnce) {
   std::vector<Request> requests;
-  AttachmentCollector collector(1 << 20);
+  AttachmentCollector collector;
   const auto bob = Transport::Create({"bob", cluster_.CredentialsOf("bob"), "127.0.0.1"}).value();
   bob->Serve(kChoreographyMethod, [&](const std::shared_ptr<Link>& link) {
     const auto on_parcel = [&, &to = *link](const Parcel& parcel) {

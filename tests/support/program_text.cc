@@ -1,6 +1,10 @@
 #include "tests/support/program_text.h"
 
+#include <absl/strings/ascii.h>
+
 #include <cmath>
+#include <cstdlib>
+#include <fstream>
 
 #include "choreographer/local_runtime.h"
 #include "kernels/families.h"
@@ -75,6 +79,12 @@ Shapes ProgramText::shapes() const {
 }
 
 StatusOr<std::shared_ptr<const Program>> ProgramText::Parse() const {
+  // Seeds for scripts/fuzz: one program for each sequence of operators.
+  if (const char* folder = std::getenv("MOOSE_KEEP_PROGRAMS"); folder && text_.size() < 4096) {
+    std::string outline = text_;
+    std::erase_if(outline, [](char c) { return !absl::ascii_isalpha(c); });
+    std::ofstream(fmt::format("{}/{:x}.moose", folder, std::hash<std::string>()(outline))) << text_;
+  }
   return Program::Create({"test.moose", text_});
 }
 

@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_set.h>
 #include <nlohmann/json.hpp>
 
+#include "ir/memory.h"
 #include "worker/csv/rows.h"
 
 namespace moose {
@@ -33,6 +34,7 @@ StatusOr<CsvQuery> CsvQuery::Parse(std::string_view json) {
   if (json.size() > kMaxQueryBytes) {
     return InvalidArgument("the query is past the limit of {} MiB", kMaxQueryBytes >> 20);
   }
+  Charge(100 * json.size());  // One byte can open an array.
   const auto object = nlohmann::json::parse(json, nullptr, /*allow_exceptions=*/false);
   if (!object.is_object()) {
     return InvalidArgument(R"(the query must be empty, or JSON like {{"select_columns": ["a"]}})");

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "ir/memory.h"
 #include "worker/csv/csv.h"
 #include "worker/csv/layout.h"
 #include "worker/csv/numbers.h"
@@ -111,6 +112,7 @@ class TableReader {
   Status ReadCells() {
     const size_t size = ElementSize(dtype_);
     size_t at = elements_->size();
+    Charge(layout_.columns.size() * size);
     elements_->resize(at + layout_.columns.size() * size);
     for (const size_t column : layout_.columns) {
       const std::string_view cell = rows_.cells()[column];
