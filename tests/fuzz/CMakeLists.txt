@@ -1,4 +1,4 @@
-add_library(moose_fuzz_targets STATIC targets.cc streams.cc)
+add_library(moose_fuzz_targets STATIC targets.cc state.cc streams.cc)
 moose_configure(moose_fuzz_targets moose_test_support)
 
 moose_program(fuzz_test seeds_test.cc GTest::gtest_main moose_fuzz_targets)

@@ -162,6 +162,7 @@ constexpr Target kTargets[] = {
     {"npy", RunDataFile<DataFormat::kNpy>, NpySeeds},
     {"csv", RunDataFile<DataFormat::kCsv>, CsvSeeds},
     {"session", RunSessionFile, SessionFileSeeds},
+    {"state", RunStateFolder, StateFolderSeeds},
     {"peer", RunPeerStream, PeerStreamSeeds},
     {"client", RunClientStream, ClientStreamSeeds},
 };

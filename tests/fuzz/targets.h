@@ -33,5 +33,7 @@ Status RunPeerStream(std::string_view input);
 Seeds PeerStreamSeeds(const Seeds& programs);
 Status RunClientStream(std::string_view input);
 Seeds ClientStreamSeeds(const Seeds& programs);
+Status RunStateFolder(std::string_view input);
+Seeds StateFolderSeeds(const Seeds& programs);
 
 }  // namespace moose::fuzz
