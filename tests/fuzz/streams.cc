@@ -197,7 +197,8 @@ Seeds ClientStreamSeeds(const Seeds&) {
   for (const Job& job : {alone, PeerJobs()[0]}) {
     for (const auto start : {wire::Request::RUN, wire::Request::LAUNCH}) {
       Recording recording;
-      for (const auto kind : {start, wire::Request::RESULTS, wire::Request::ABORT}) {
+      for (const auto kind :
+           {start, start == wire::Request::RUN ? wire::Request::ABORT : wire::Request::RESULTS}) {
         const Request request = ToRequest(kind, job, kind == start ? "" : "fingerprint");
         for (const Buffer& value : request.attachments) recording.Add(0, {1, "", value});
         recording.Add(0, {1, request.message.SerializeAsString()});

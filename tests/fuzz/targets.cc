@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "choreographer/local_runtime.h"
 #include "compiler/passes.h"
@@ -70,11 +71,12 @@ Status RunProgram(std::string_view input) {
   return OkStatus();
 }
 
-// Each as it is written, and lowered to host operations.
+// Each that has a new kind of operation: as it is written, and lowered to host operations.
 template <Format kFormat>
 Seeds ProgramSeeds(const Seeds& programs) {
   constexpr size_t kMostBytes = 16 << 10;
   Seeds seeds;
+  std::set<std::tuple<Op, Placement::Kind, DType>> kinds;
   const auto add = [&](const StatusOr<Graph>& graph) {
     const StatusOr<std::string> file = graph.ok() ? WriteGraph(*graph, kFormat) : graph.status();
     if (file.ok() && file->size() <= kMostBytes) seeds.push_back(*file);
@@ -82,6 +84,11 @@ Seeds ProgramSeeds(const Seeds& programs) {
   for (const std::string& text : programs) {
     const auto program = Program::Create({"seed", text});
     if (!program.ok()) continue;
+    const size_t known = kinds.size();
+    for (const Node& node : (*program)->graph.nodes) {
+      kinds.emplace(node.op, node.placement.kind, node.result.dtype);
+    }
+    if (kinds.size() == known) continue;
     add((*program)->graph);
     Shapes shapes;
     for (const Parameter& parameter : (*program)->parameters) shapes[parameter.name] = {3};
@@ -129,8 +136,9 @@ Seeds CsvSeeds(const Seeds&) {
   Seeds seeds = {R"({"select_columns": ["b", "a"], "decimal": ","})" + std::string(kSeparator) +
                      "title\r\n\r\na;b;c\r\n1,5;\"2.000,25\";x\r\n-3e2;4;\"y\"\"\"\r\n",
                  R"({"header": false})" + std::string(kSeparator) + "\ufeff1\t0\n0\t1\n"};
-  for (const std::string& start : FilesIn("examples", ".csv", 1000)) {
-    seeds.push_back(start.substr(0, start.rfind('\n')));
+  for (const std::string& start : FilesIn("examples", ".csv", 600)) {
+    const std::string table = start.substr(0, start.rfind('\n'));
+    if (RunDataFile<DataFormat::kCsv>(table).ok()) seeds.push_back(table);  // Others need a query.
   }
   return seeds;
 }

@@ -79,7 +79,7 @@ Shapes ProgramText::shapes() const {
 }
 
 StatusOr<std::shared_ptr<const Program>> ProgramText::Parse() const {
-  // Seeds for scripts/fuzz: one program for each sequence of operators.
+  // Seeds for scripts/fuzz: programs that differ only in numbers share a file.
   if (const char* folder = std::getenv("MOOSE_KEEP_PROGRAMS"); folder && text_.size() < 4096) {
     std::string outline = text_;
     std::erase_if(outline, [](char c) { return !absl::ascii_isalpha(c); });
