@@ -55,9 +55,8 @@ Status RunStateFolder(std::string_view input) {
   for (size_t i = 0; const auto& [name, good] : GoodState().files) folder.Write(name, parts[i++]);
 
   Status status = Approvals(folder.path()).Claim(GoodState().asked).status();
-  for (const KeptProgram& kept : ListKept(folder.path()).value()) {
-    status.Update(ProgramOf(kept).status());
-  }
+  ASSIGN_OR_RETURN(const auto refused, ListKept(folder.path()));
+  for (const KeptProgram& kept : refused) status.Update(ProgramOf(kept).status());
   status.Update(
       VerifyAuditLog(folder.path(), "", [](const nlohmann::json&, std::string_view) {}).status());
   status.Update(AuditLog(folder.path()).Append({{"event", "worker_started"}}));
