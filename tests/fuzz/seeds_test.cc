@@ -14,5 +14,12 @@ TEST(FuzzTest, EachTargetAcceptsItsSeeds) {
   }
 }
 
+TEST(FuzzTest, AFloatInAStateFileIsDamage) {
+  std::string state = StateFolderSeeds({})[0];
+  constexpr std::string_view kCount = R"("max_runs": 2)";
+  state.insert(state.find(kCount) + kCount.size(), "e52");
+  EXPECT_NE(Message(RunStateFolder(state)).find("cannot be read"), std::string::npos);
+}
+
 }  // namespace
 }  // namespace moose::fuzz

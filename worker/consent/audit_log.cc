@@ -21,6 +21,7 @@ constexpr char kHeadFile[] = "head.json";
 // that lags behind the log is still true.
 constexpr int kHeadBytes = 256;
 constexpr size_t kMostFindings = 100;
+constexpr int64_t kMostRecords = int64_t{1} << 62;  // So that counting on cannot overflow.
 
 // A line is {"hash":"HASH","record":RECORD}, so that its hash covers bytes and not their meaning.
 constexpr std::string_view kBeforeHash = R"({"hash":")", kBeforeRecord = R"(","record":)";
@@ -48,6 +49,7 @@ std::optional<Entry> ParseLine(std::string_view line) {
   Json record = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (!record.is_object() || !record["number"].is_number_unsigned()) return std::nullopt;
   const int64_t number = record["number"];
+  if (number < 0 || number > kMostRecords) return std::nullopt;
   return Entry{std::string(line.substr(kBeforeHash.size(), kHashSize)), text, std::move(record),
                number};
 }
@@ -76,7 +78,8 @@ StatusOr<AuditPosition> ReadHead(const fs::path& folder) {
   AuditPosition head;
   RETURN_IF_ERROR(ReadRecord(folder / kHeadFile, [&](const Json& record) {
     head = {record.at("records"), record.at("hash"), record.at("bytes")};
-    const bool fits = head.records >= 0 && head.bytes >= 0 && head.hash.size() == kHashSize;
+    const bool fits = head.records >= 0 && head.records <= kMostRecords && head.bytes >= 0 &&
+                      head.hash.size() == kHashSize;
     return fits ? OkStatus() : Error(StatusCode::kDataLoss, "it is damaged");
   }));
   return head;
