@@ -18,9 +18,9 @@ namespace fs = std::filesystem;
 Seeds FilesIn(const fs::path& folder, std::string_view extension, size_t most_bytes) {
   Seeds files;
   std::error_code missing;
-  for (const fs::path path : fs::recursive_directory_iterator(folder, missing)) {
-    if (path.extension() != extension) continue;
-    files.emplace_back(ReadFile(path).value().view().substr(0, most_bytes));
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder, missing)) {
+    if (entry.path().extension() != extension) continue;
+    files.emplace_back(ReadFile(entry.path()).value().view().substr(0, most_bytes));
   }
   std::ranges::sort(files);
   return files;
