@@ -155,6 +155,10 @@ void EventLoop::After(absl::Duration delay, std::function<void()> callback) {
 }
 
 bool EventLoop::PollOnce(absl::Time deadline) {
+  if (put_off_) {
+    const Guard guard(*this);
+    std::exchange(put_off_, nullptr)();
+  }
   void* tag = nullptr;
   bool ok = false;
   if (queue_.AsyncNext(&tag, &ok, ToGrpc(deadline)) != grpc::CompletionQueue::GOT_EVENT) {

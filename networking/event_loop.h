@@ -58,6 +58,8 @@ class EventLoop {
   // The tag for one gRPC operation.
   void* Then(std::function<void(bool ok)> callback);
   void After(absl::Duration delay, std::function<void()> callback);
+  // Once in a callback: puts off a step until the queue is next polled.
+  void BeforeNextPoll(std::function<void()> step) { put_off_ = std::move(step); }
   // Counts the streams that have bytes waiting behind a write. They cannot wait for the standby.
   void AddBacklog(int streams) { backlog_ += streams; }
 
@@ -79,6 +81,7 @@ class EventLoop {
   grpc::CompletionQueue& queue_;
   std::atomic<int> backlog_ = 0;
   std::atomic<int> operations_ = 0;
+  std::function<void()> put_off_;  // The leader's alone.
 
   std::recursive_mutex guard_mutex_;
   int guard_depth_ = 0;

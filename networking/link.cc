@@ -84,7 +84,11 @@ void Link::OnFrame(bool ok, Stream::Slices frame) {
     return stream_ == nullptr ? OkStatus() : on_parcel_(std::move(parcel));
   });
   if (!status.ok()) return Break(status);
-  if (stream_ != nullptr) Read();
+  // gRPC sends a window update of its own for a read that finds nothing. If our answer leaves
+  // first, it carries the update and does not wait for it.
+  loop_.BeforeNextPoll([this, self = shared_from_this()] {
+    if (stream_ != nullptr) Read();
+  });
   if (reader_.ended()) Close();
 }
 
