@@ -1,5 +1,6 @@
 #include "networking/transport.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 #include <absl/time/clock.h>
@@ -75,7 +76,7 @@ class GrpcTransport final : public Transport {
     {
       const EventLoop::Guard guard(*loop_);
       closing_ = true;
-      if (links_.empty()) return;
+      if (links_.empty() && attempts_.empty()) return;
       awaiting_no_links_.push_back(all_gone.get());
       for (const auto& link : std::vector(links_)) link->Close();
     }
@@ -118,7 +119,12 @@ class GrpcTransport final : public Transport {
 
   void Forget(Link& gone) {
     std::erase_if(links_, [&](const auto& link) { return link.get() == &gone; });
-    if (!links_.empty()) return;
+    NotifyIfNoLinks();
+  }
+
+  // The other end may have accepted an attempt already, and would take its end for a crash.
+  void NotifyIfNoLinks() {
+    if (!links_.empty() || !attempts_.empty()) return;
     for (Signal* signal : awaiting_no_links_) signal->Notify();
   }
 
@@ -212,7 +218,8 @@ class GrpcTransport final : public Transport {
   void Conclude(const std::shared_ptr<Dialling>& dialling,
                 const std::shared_ptr<DialledStream>& stream, bool accepted) {
     attempts_.erase(stream);
-    if (closing_) return stream->Cancel();
+    const absl::Cleanup notify = [this] { NotifyIfNoLinks(); };
+    if (shut_down_) return stream->Cancel();
     const DialTarget& target = dialling->target;
     if (!accepted) {
       return stream->call->Finish(&stream->status, loop_->Then([=, this](bool) {
@@ -232,7 +239,9 @@ class GrpcTransport final : public Transport {
                                   "the worker at {} has the certificate of '{}', not of '{}'",
                                   target.endpoint, remote.identity, target.identity));
     }
-    dialling->on_link(NewLink(stream, std::move(remote)));
+    const std::shared_ptr<Link> link = NewLink(stream, std::move(remote));
+    dialling->on_link(link);
+    if (closing_) link->Close();
   }
 
   void Fail(const std::shared_ptr<Dialling>& dialling, const Status& status) {

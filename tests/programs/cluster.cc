@@ -1,9 +1,11 @@
 #include "tests/programs/cluster.h"
 
 #include <absl/time/clock.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 #include <cmath>
+#include <csignal>
 
 #include "certs/issue.h"
 
@@ -59,6 +61,12 @@ void Cluster::Start(const std::string& role, std::vector<std::string> flags) {
   workers_.erase(role);
   Spawn(*std::ranges::find(members_, role, &Member::role), std::move(flags));
   AwaitEndpoint(worker(role));
+}
+
+void Cluster::Freeze(const std::string& role) {
+  worker(role).Signal(SIGSTOP);
+  siginfo_t stopped{};
+  waitid(P_PID, worker(role).id(), &stopped, WSTOPPED | WEXITED | WNOWAIT);
 }
 
 void Cluster::Spawn(const Member& member, std::vector<std::string> flags) {

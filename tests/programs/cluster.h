@@ -31,6 +31,9 @@ class Cluster {
   void Start(const std::string& role,
              std::vector<std::string> flags = {"--choreographer", "analyst"});
 
+  // Stops the role's worker until it is sent SIGCONT.
+  void Freeze(const std::string& role);
+
   Process& worker(const std::string& role) { return *workers_.at(role); }
   const std::vector<Member>& members() const { return members_; }
 

@@ -24,7 +24,7 @@ class SessionsTest : public testing::Test {
   // A session that alice and carole have begun, and that waits for a frozen bob.
   std::future<StatusOr<RunResult>> Stall(std::stop_token stop = {}) {
     EXPECT_NEAR(ProductIn(client_->Run(Product(1, 2))), 2, kTolerance);
-    cluster_.worker("bob").Signal(SIGSTOP);
+    cluster_.Freeze("bob");
     auto result = std::async(std::launch::async,
                              [this, stop] { return client_->Run(Product(1, 2, "stalled"), stop); });
     ExpectBothLog("'stalled': running");
@@ -139,7 +139,7 @@ TEST_F(SessionsTest, AClientThatStopsEndsItsSession) {
 
 TEST_F(SessionsTest, ATimeoutNamesWhoWasAwaited) {
   ExpectTheNextSessionWorks();
-  cluster_.worker("bob").Signal(SIGSTOP);
+  cluster_.Freeze("bob");
   Submission submission = Product(1, 1);
   submission.timeout = absl::Milliseconds(100);
   const Status status = client_->Run(submission).status();
