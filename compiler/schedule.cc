@@ -1,5 +1,7 @@
 #include "compiler/schedule.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 #include <limits>
 #include <map>
@@ -12,10 +14,23 @@
 namespace moose {
 namespace {
 
+// Credits hold a sender back only between rounds, so a link's further messages wait for the next
+// round once it carries this much. Otherwise a whole program of independent steps could share one.
+constexpr size_t kFullRound = 2 * kCreditBytes;
+
 std::vector<int32_t> EarliestRounds(const Graph& graph, const std::vector<NodeId>& sends) {
   std::vector<int32_t> earliest(graph.size());
+  absl::flat_hash_map<std::tuple<RoleId, RoleId, int32_t>, size_t> carried;  // By link and round.
   for (NodeId id = 0; id < graph.size(); ++id) {
-    if (sends[id] >= 0) earliest[id] = earliest[sends[id]] + 1;
+    if (const NodeId send = sends[id]; send >= 0) {
+      const auto load = [&]() -> size_t& {
+        return carried[{graph[send].host(), graph[id].host(), earliest[send]}];
+      };
+      // What could leave at the start is spread out by AssignRounds.
+      while (earliest[send] > 0 && load() >= kFullRound) ++earliest[send];
+      load() += graph[id].value.ByteSize();
+      earliest[id] = earliest[send] + 1;
+    }
     for (const NodeId operand : graph[id].operands) {
       earliest[id] = std::max(earliest[id], earliest[operand]);
     }

@@ -28,7 +28,7 @@ struct Schedule {
 
   // By node. What is sent in one round is received in the next.
   std::vector<int32_t> round;
-  std::vector<int32_t> earliest;  // The number of dependent messages before the node.
+  std::vector<int32_t> earliest;  // Dependent messages before the node; full links add some.
   std::vector<NodeId> sends;      // For each Receive its Send, otherwise -1.
   std::vector<Credit> credits;
 

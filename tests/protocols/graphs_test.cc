@@ -420,6 +420,23 @@ bool AllPlansFinish(const Compiled& c) {
          });
 }
 
+// With a factor that Bob shared, he waits for nobody, and all products could share three rounds.
+TEST(Credits, FindRoundsOfBoundedSizeWhereNoMessageWaitsForAnother) {
+  ProgramText p;
+  const Tensor one = TensorOf({DType::kUint64, {1}}, {1});
+  Value x = p.Input(one, "alice", "Tensor<Uint64>");
+  const Value y = p.Input(one, "bob", "Tensor<Uint64>");
+  for (int i = 0; i < 200; ++i) x = p.Add("Mul", {x, y});
+  p.Output(x);
+  const Compiled c(p, Guard::kFast, 512);
+  std::map<std::tuple<RoleId, RoleId, int32_t>, size_t> bytes;
+  for (const ClassifiedSend& m : c.Sends()) {
+    bytes[{m.sender, m.receiver, c.schedule.round[m.send]}] += c.schedule.BytesOf(m.send);
+  }
+  for (const auto& [round, size] : bytes) EXPECT_LE(size, 3 * kCreditBytes);
+  EXPECT_TRUE(AllPlansFinish(c));
+}
+
 TEST(Credits, NeverDeadlock) {
   size_t credits = 0;
   for (int seed = 0; seed < 60; ++seed) {
