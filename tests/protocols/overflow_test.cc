@@ -141,6 +141,19 @@ TEST(Overflow, TheTypesExtremesCompareAndSelectExactly) {
   }
 }
 
+TEST(Overflow, ALargeUnsignedIntegerDoesNotBecomeNegative) {
+  for (const uint64_t value : {uint64_t{5}, ~uint64_t{0}}) {
+    ProgramText p;
+    const Tensor x = Tensor::Of({DType::kUint64, {1}}, std::array{value});
+    p.Output(p.Add("Cast", {p.Input(x, "alice", "Tensor<Uint64>")}, kWide));
+    if (value == 5) {
+      EXPECT_THAT(AsDoubles(RunOf(p).output()), ElementsAre(5));
+    } else {
+      ExpectStopped(p, RunOf(p), "2^63 or more");
+    }
+  }
+}
+
 void Save(ProgramText& p, const Value& value, const std::string& role) {
   const auto key = p.Add("Constant{value = HostString(\"out\")}", {}, "HostString", Host(role));
   p.Add("Save", {key, p.Add("Cast", {value}, kReal, Host(role))}, "HostUnit", Host(role));
