@@ -1,24 +1,33 @@
 #pragma once
 
+#include <absl/time/time.h>
+
 #include <filesystem>
 #include <string>
 #include <string_view>
 
+#include "certs/trust.h"
 #include "ir/status.h"
 
 namespace moose {
 
-// What one end of a mutual-TLS connection needs. All but the identity are PEM.
+// What one end of a mutual-TLS connection needs.
 struct Credentials {
-  std::string identity;  // The first common name in the certificate's subject.
-  std::string authorities;
-  std::string certificate;  // Followed by its intermediates, if any.
-  std::string private_key;
+  std::string identity;     // The first common name in the certificate's subject.
+  std::string certificate;  // PEM, followed by its intermediates, if any.
+  std::string private_key;  // PEM.
+  absl::Time expiry;
+  Trust trust;
+  std::filesystem::path dir;  // Where to look for changes; empty for nowhere.
 };
 
-// Reads DIR/ca.crt, DIR/IDENTITY.crt and DIR/IDENTITY.key, where a file's name may have `_` for
-// `:`. Refuses a certificate that peers would refuse: one that bears another name, is out of date,
-// is not signed by ca.crt or does not belong to the key.
+// Reads DIR/IDENTITY.crt and DIR/IDENTITY.key, where a file's name may have `_` for `:`, and whom
+// the folder trusts. Refuses a certificate that peers would refuse: one that bears another name,
+// is out of date or does not belong to the key, or that a lone ca.crt did not sign.
 StatusOr<Credentials> LoadCredentials(const std::filesystem::path& dir, std::string_view identity);
+
+// The same without the check of whom the folder trusts, which may be nobody.
+StatusOr<Credentials> LoadOwnCredentials(const std::filesystem::path& dir,
+                                         std::string_view identity);
 
 }  // namespace moose

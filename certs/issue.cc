@@ -37,21 +37,6 @@ struct NewFile {
   mode_t mode;
 };
 
-Status CheckName(const std::string& name) {
-  const auto allowed = [](char c) {
-    return absl::ascii_isalnum(c) || std::string_view("._-:@[]").find(c) != std::string_view::npos;
-  };
-  if (name.empty() || name.size() > kMaxNameSize || !std::ranges::all_of(name, allowed) ||
-      name[0] == '.' || name[0] == '-') {
-    return InvalidArgument(
-        "'{}' cannot be a certificate's name: use 1 to {} letters, digits and . _ - : @ [ ], "
-        "not starting with . or -",
-        name, kMaxNameSize);
-  }
-  if (name == kAuthority) return InvalidArgument("the name 'ca' is taken by the authority's files");
-  return OkStatus();
-}
-
 void AddExtension(X509* certificate, X509* issuer, int nid, const char* value) {
   X509V3_CTX context{};
   X509V3_set_ctx(&context, issuer, certificate, nullptr, nullptr, 0);
@@ -60,8 +45,10 @@ void AddExtension(X509* certificate, X509* issuer, int nid, const char* value) {
   MOOSE_CHECK(extension && X509_add_ext(certificate, extension.get(), -1) == 1);
 }
 
-// Without an authority, the result is one, and signs itself.
-StatusOr<KeyPair> Issue(const std::string& name, const KeyPair* authority) {
+enum class Use : uint8_t { kAuthority, kMember };
+
+// Without an authority, the result signs itself.
+StatusOr<KeyPair> Issue(const std::string& name, Use use, const KeyPair* authority) {
   KeyPair pair{Certificate(X509_new()), PrivateKey(EVP_EC_gen("P-256"))};
   const Owned<BIGNUM, BN_free> serial(BN_new());
   X509* certificate = pair.certificate.get();
@@ -73,14 +60,14 @@ StatusOr<KeyPair> Issue(const std::string& name, const KeyPair* authority) {
       BN_to_ASN1_INTEGER(serial.get(), X509_get_serialNumber(certificate)) &&
       X509_gmtime_adj(X509_getm_notBefore(certificate), -kClockSkewSeconds) &&
       X509_time_adj_ex(X509_getm_notAfter(certificate),
-                       authority != nullptr ? kMemberDays : kAuthorityDays, 0, nullptr) &&
+                       use == Use::kMember ? kMemberDays : kAuthorityDays, 0, nullptr) &&
       X509_NAME_add_entry_by_NID(X509_get_subject_name(certificate), NID_commonName, MBSTRING_UTF8,
                                  reinterpret_cast<const unsigned char*>(name.c_str()), -1, -1, 0) &&
       X509_set_issuer_name(certificate, X509_get_subject_name(issuer)) &&
       X509_set_pubkey(certificate, pair.key.get()));
 
   AddExtension(certificate, issuer, NID_subject_key_identifier, "hash");
-  if (authority == nullptr) {
+  if (use == Use::kAuthority) {
     AddExtension(certificate, issuer, NID_basic_constraints, "critical,CA:TRUE,pathlen:0");
     AddExtension(certificate, issuer, NID_key_usage, "critical,keyCertSign,cRLSign");
   } else {
@@ -113,7 +100,10 @@ StatusOr<KeyPair> ReadAuthority(const fs::path& dir) {
   return KeyPair{std::move(certificates[0]), *std::move(key)};
 }
 
-Status WriteAllOrNone(const std::vector<NewFile>& files) {
+Status WriteAllOrNone(const fs::path& dir, const std::vector<NewFile>& files) {
+  std::error_code error;
+  fs::create_directories(dir, error);
+  if (error) return InvalidArgument("cannot create {}: {}", dir.string(), error.message());
   std::vector<fs::path> written;
   absl::Cleanup undo = [&] {
     for (const fs::path& path : written) unlink(path.c_str());
@@ -140,6 +130,21 @@ Status WriteAllOrNone(const std::vector<NewFile>& files) {
 
 }  // namespace
 
+Status CheckName(const std::string& name) {
+  const auto allowed = [](char c) {
+    return absl::ascii_isalnum(c) || std::string_view("._-:@[]").find(c) != std::string_view::npos;
+  };
+  if (name.empty() || name.size() > kMaxNameSize || !std::ranges::all_of(name, allowed) ||
+      name[0] == '.' || name[0] == '-') {
+    return InvalidArgument(
+        "'{}' cannot be a certificate's name: use 1 to {} letters, digits and . _ - : @ [ ], "
+        "not starting with . or -",
+        name, kMaxNameSize);
+  }
+  if (name == kAuthority) return InvalidArgument("the name 'ca' is taken by the authority's files");
+  return OkStatus();
+}
+
 Status InitCertificates(const fs::path& dir, std::span<const std::string> names) {
   std::set<fs::path> taken;
   for (const std::string& name : names) {
@@ -148,26 +153,52 @@ Status InitCertificates(const fs::path& dir, std::span<const std::string> names)
       return InvalidArgument("two of the names would share the file {}", file.string());
     }
   }
-  std::error_code error;
-  fs::create_directories(dir, error);
-  if (error) return InvalidArgument("cannot create {}: {}", dir.string(), error.message());
 
   std::vector<NewFile> files;
   const auto add_files = [&](std::string_view name, const KeyPair& pair) {
     files.push_back({FileOf(dir, name, "crt"), ToPem(*pair.certificate), 0644});
     files.push_back({FileOf(dir, name, "key"), ToPem(*pair.key), 0600});
   };
+  std::error_code error;
   const bool has_authority = fs::exists(FileOf(dir, kAuthority, "crt"), error);
   // A name of its own keeps this authority apart from another folder's in a bundle of both.
-  ASSIGN_OR_RETURN(const KeyPair authority,
-                   has_authority ? ReadAuthority(dir)
-                                 : Issue("Moose authority " + ToHex(RandomBytes(4)), nullptr));
+  ASSIGN_OR_RETURN(
+      const KeyPair authority,
+      has_authority ? ReadAuthority(dir)
+                    : Issue("Moose authority " + ToHex(RandomBytes(4)), Use::kAuthority, nullptr));
   if (!has_authority) add_files(kAuthority, authority);
   for (const std::string& name : names) {
-    ASSIGN_OR_RETURN(const KeyPair pair, Issue(name, &authority));
+    ASSIGN_OR_RETURN(const KeyPair pair, Issue(name, Use::kMember, &authority));
     add_files(name, pair);
   }
-  return WriteAllOrNone(files);
+  return WriteAllOrNone(dir, files);
+}
+
+StatusOr<std::string> MakeIdentity(const fs::path& dir, const std::string& name) {
+  RETURN_IF_ERROR(CheckName(name));
+  ASSIGN_OR_RETURN(const KeyPair pair, Issue(name, Use::kMember, nullptr));
+  const Owned<X509_REQ, X509_REQ_free> request(X509_REQ_new());
+  MOOSE_CHECK(
+      request &&
+      X509_REQ_set_subject_name(request.get(), X509_get_subject_name(pair.certificate.get())) &&
+      X509_REQ_set_pubkey(request.get(), pair.key.get()) &&
+      X509_REQ_sign(request.get(), pair.key.get(), EVP_sha256()));
+  RETURN_IF_ERROR(WriteAllOrNone(dir, {{FileOf(dir, name, "crt"), ToPem(*pair.certificate), 0644},
+                                       {FileOf(dir, name, "key"), ToPem(*pair.key), 0600},
+                                       {FileOf(dir, name, "csr"), ToPem(*request), 0644}}));
+  return Summary(*pair.certificate);
+}
+
+StatusOr<std::vector<std::string>> DescribeIdentities(const fs::path& dir) {
+  std::error_code error;
+  if (!fs::is_directory(dir, error)) return InvalidArgument("{} is not a folder", dir.string());
+  std::vector<std::string> summaries;
+  for (const fs::path& file : CertificatesIn(dir)) {
+    if (!fs::exists(fs::path(file).replace_extension("key"), error)) continue;
+    ASSIGN_OR_RETURN(const auto chain, ReadCertificates(file));
+    summaries.push_back(Summary(*chain[0]));
+  }
+  return summaries;
 }
 
 }  // namespace moose

@@ -2,6 +2,7 @@ find_package(CLI11 2 REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)
 
 moose_library(choreographer moose_worker)
+target_link_libraries(moose_choreographer PRIVATE nlohmann_json::nlohmann_json)
 
 file(GLOB commands CONFIGURE_DEPENDS commands/*.cc)
 moose_program(moose "main.cc;${commands}"

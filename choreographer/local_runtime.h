@@ -20,6 +20,8 @@ class LocalRuntime : public Runtime {
   StatusOr<RunResult> Run(const Submission& submission, std::stop_token stop = {}) override;
 
  private:
+  std::vector<SessionState> Running() override { return engine_.Running(); }
+
   const std::map<std::string, std::shared_ptr<Storage>> storage_;
   const std::unique_ptr<Network> network_;
   Engine engine_;

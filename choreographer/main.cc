@@ -118,7 +118,7 @@ void AddShapes(CLI::App& command, Shapes& shapes) {
 }
 
 void AddCredentials(CLI::App& command, SessionFlags& flags) {
-  AddText(command, "--certs", "DIR", "The folder with ca.crt, NAME.crt and NAME.key", flags.certs);
+  AddText(command, "--certs", "DIR", "The folder with your key, and whom you trust", flags.certs);
   AddText(command, "--identity", "NAME", "The name in your certificate", flags.identity);
   command.add_flag_callback(
       "--insecure", [&] { flags.insecure = true; }, "Talk in plaintext to workers on loopback");
@@ -167,6 +167,7 @@ class CommandLine {
     AddCerts();
     AddConsent();
     AddSessionCommands();
+    AddStatus();
   }
 
   int Run(int argc, char** argv) {
@@ -230,6 +231,8 @@ class CommandLine {
     AddText(run, "--session-id", "ID", "The session's id (default: a fresh one)", run_.session.id);
     AddCredentials(run, run_.session);
     AddReport(run, run_.report);
+    AddText(run, "--trace", "FILE", "Write a timeline of all parties, for Perfetto",
+            run_.report.trace);
     AddTimeout(run, "End the run if it takes longer", run_);
     AddGuard(run, run_.program.options);
     AddMaxMemory(run);
@@ -282,6 +285,25 @@ class CommandLine {
 
     AddSessionCommand("abort", "End a session at every party",
                       [this] { return AbortCommand(run_.session); });
+  }
+
+  void AddStatus() {
+    const auto check = [this] {
+      CheckCredentials(run_.session);
+      if (run_.session.path.empty() && status_.endpoints.empty())
+        throw CLI::RequiredError("FILE or --endpoint");
+    };
+    CLI::App& status = AddCommand(
+        app_, "status", "Show whether workers are ready, and what they run",
+        "moose status parties.toml --certs certs --identity analyst",
+        [this] { return StatusCommand(status_, run_.session); }, check);
+    AddText(status, "FILE,--session", "FILE", "The session file that lists them",
+            run_.session.path);
+    status.add_option("--endpoint", status_.endpoints, "A worker to ask")
+        ->type_name("HOST:PORT")
+        ->allow_extra_args(false);
+    status.add_flag("--json", status_.json, "Print JSON");
+    AddCredentials(status, run_.session);
   }
 
   void AddCompile() {
@@ -352,14 +374,36 @@ class CommandLine {
     const std::string example = "moose certs init certs alice bob carole analyst";
     CLI::App& certs = AddCommand(app_, "certs", "Manage certificates", example, nullptr);
     certs.require_subcommand(1);
-    CLI::App& init =
-        AddCommand(certs, "init", "Issue a key and a certificate for each name", example,
-                   [this] { return CertsInitCommand(certs_dir_, certs_names_); });
-    AddText(init, "DIR", "", "The folder; its authority is made if it has none", certs_dir_)
-        ->required();
-    init.add_option("NAME", certs_names_, "Each worker and choreographer")
-        ->type_name("")
-        ->required();
+    const auto add = [&](const char* name, const char* help, const char* arguments,
+                         Status (*run)(const CertsFlags&)) -> CLI::App& {
+      CLI::App& command =
+          AddCommand(certs, name, help, fmt::format("moose certs {} {}", name, arguments),
+                     [this, run] { return run(certs_); });
+      AddText(command, "DIR", "", "The certificate folder", certs_.dir)->required();
+      return command;
+    };
+    const auto one = [&](CLI::App& command, const char* name, const char* help) -> CLI::App& {
+      AddText(command, name, "", help, certs_.name)->required();
+      return command;
+    };
+    const auto many = [&](CLI::App& command, const char* name, const char* help) {
+      command.add_option(name, certs_.names, help)->type_name("")->required();
+    };
+    many(add("init", "Issue all parties' certificates under one authority",
+             "certs alice bob carole analyst", CertsInitCommand),
+         "NAME", "Each worker and choreographer");
+    one(add("new", "Make your own key and certificate", "certs alice", CertsNewCommand), "NAME",
+        "Your identity");
+    many(add("pin", "Trust other parties' certificates", "certs bob.crt carole.crt",
+             CertsPinCommand),
+         "FILE", "Their certificates");
+    many(one(add("trust", "Trust an authority, for some names", "certs their-ca.crt bob",
+                 CertsTrustCommand),
+             "FILE", "The authority's certificate"),
+         "NAME", "The identities that it may vouch for");
+    one(add("unpin", "Stop trusting a certificate or authority", "certs bob", CertsUnpinCommand),
+        "NAME", "Its name, or the first 16 or more digits of its fingerprint");
+    add("show", "List whom a folder stands for and trusts", "certs", CertsShowCommand);
   }
 
   void AddProposal(CLI::App& command) {
@@ -436,8 +480,8 @@ class CommandLine {
   ExplainFlags explain_;
   ProgramFlags counted_;
   bool broken_down_ = false;
-  std::string certs_dir_;
-  std::vector<std::string> certs_names_;
+  CertsFlags certs_;
+  StatusFlags status_;
 };
 
 }  // namespace

@@ -113,7 +113,22 @@ class Client final : public RemoteRuntime {
     return Revisit(wire::Request::ABORT, session_id, absl::InfiniteDuration(), {}).status();
   }
 
+  std::vector<StatusOr<WorkerStatus>> AskWorkers(absl::Duration timeout) override {
+    std::vector<std::string> endpoints;
+    for (const Member& member : members_) endpoints.push_back(member.endpoint);
+    return moose::AskWorkers(*transport_, endpoints, timeout);
+  }
+
  private:
+  std::vector<SessionState> Running() override {
+    std::vector<SessionState> sessions;
+    for (const StatusOr<WorkerStatus>& worker : AskWorkers(absl::Seconds(1))) {
+      if (worker.ok())
+        sessions.insert(sessions.end(), worker->sessions.begin(), worker->sessions.end());
+    }
+    return sessions;
+  }
+
   std::vector<Party> PartiesOf(const std::vector<Member>& members) {
     std::vector<Party> parties;
     for (const Member& member : members) parties.push_back({member, &workers_.at(member.endpoint)});

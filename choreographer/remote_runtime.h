@@ -12,6 +12,7 @@
 
 #include "certs/credentials.h"
 #include "choreographer/runtime.h"
+#include "choreographer/worker_status.h"
 #include "networking/limits.h"
 
 namespace moose {
@@ -39,6 +40,9 @@ class RemoteRuntime : public Runtime {
 
   // Ends a session at every party. One that has already ended is left as it is.
   virtual Status Abort(std::string_view session_id) = 0;
+
+  // What each member's worker says of itself, in the order of the members.
+  virtual std::vector<StatusOr<WorkerStatus>> AskWorkers(absl::Duration timeout) = 0;
 };
 
 }  // namespace moose

@@ -21,13 +21,22 @@ Status CheckArgumentName(const Program& program, const std::string& name) {
       names.empty() ? "none" : fmt::format("\"{}\"", fmt::join(names, "\", \"")));
 }
 
+std::optional<double> Runtime::Progress(std::string_view session_id) {
+  std::optional<double> slowest;
+  for (const SessionState& state : Running()) {
+    if (state.id == session_id) slowest = std::min(slowest.value_or(1), state.progress);
+  }
+  return slowest;
+}
+
 StatusOr<std::vector<Job>> SplitIntoJobs(const Submission& submission,
                                          const std::vector<Member>& members) {
   const Program& program = *submission.program;
   Job common{.session_id = submission.session_id,
              .program = submission.program,
              .options = submission.options,
-             .deadline = absl::Now() + submission.timeout};
+             .deadline = absl::Now() + submission.timeout,
+             .trace = submission.trace};
   if (common.session_id.empty()) common.session_id = ToHex(RandomBytes(16));
   for (const std::string& role : program.graph.roles) {
     const auto member = std::ranges::find(members, role, &Member::role);

@@ -5,6 +5,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -20,6 +21,7 @@ struct Submission {
   CompileOptions options;
   std::string session_id;  // Empty for a fresh random one.
   absl::Duration timeout = absl::InfiniteDuration();
+  bool trace = false;  // Fills PartyStats::trace.
 };
 
 struct RunResult {
@@ -36,6 +38,12 @@ class Runtime {
 
   // The error is the one that ended the session, and not one that followed from it.
   virtual StatusOr<RunResult> Run(const Submission& submission, std::stop_token stop = {}) = 0;
+
+  // How far the slowest party to a running session has come, from 0 to 1. Nothing if none runs it.
+  std::optional<double> Progress(std::string_view session_id);
+
+ private:
+  virtual std::vector<SessionState> Running() = 0;
 };
 
 // Refuses a name that no Input has, used or not, and lists those that the program has.

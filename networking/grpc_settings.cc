@@ -1,8 +1,6 @@
 #include "networking/grpc_settings.h"
 
 #include <absl/synchronization/mutex.h>
-#include <grpc/grpc_security_constants.h>
-#include <grpcpp/security/tls_credentials_options.h>
 #include <malloc.h>
 
 #include <algorithm>
@@ -13,8 +11,6 @@
 
 namespace moose {
 namespace {
-
-namespace tls = grpc::experimental;
 
 struct Setting {
   const char* name;
@@ -51,31 +47,6 @@ constexpr Setting kServerSettings[] = {
     {GRPC_ARG_MAX_CONCURRENT_STREAMS, 8},
 };
 
-void SetCertificates(tls::TlsCredentialsOptions& options, const Credentials& credentials) {
-  options.set_certificate_provider(std::make_shared<tls::StaticDataCertificateProvider>(
-      credentials.authorities,
-      std::vector<tls::IdentityKeyCertPair>{{credentials.private_key, credentials.certificate}}));
-  options.watch_root_certs();
-  options.watch_identity_key_cert_pairs();
-}
-
-std::shared_ptr<grpc::ChannelCredentials> ForChannel(const Credentials& credentials) {
-  tls::TlsChannelCredentialsOptions options;
-  SetCertificates(options, credentials);
-  options.set_verify_server_certs(true);
-  // An address is only where to dial. The caller compares the certificate's name with the role's.
-  options.set_certificate_verifier(std::make_shared<tls::NoOpCertificateVerifier>());
-  options.set_check_call_host(false);
-  return tls::TlsCredentials(options);
-}
-
-std::shared_ptr<grpc::ServerCredentials> ForServer(const Credentials& credentials) {
-  tls::TlsServerCredentialsOptions options(nullptr);
-  SetCertificates(options, credentials);
-  options.set_cert_request_type(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
-  return tls::TlsServerCredentials(options);
-}
-
 }  // namespace
 
 void PrepareProcessForGrpc() {
@@ -89,28 +60,19 @@ void PrepareProcessForGrpc() {
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
 }
 
-std::shared_ptr<grpc::Channel> NewChannel(const std::string& endpoint,
-                                          const std::optional<Credentials>& credentials) {
+std::shared_ptr<grpc::Channel> NewChannel(
+    const std::string& endpoint, const std::shared_ptr<grpc::ChannelCredentials>& credentials) {
   grpc::ChannelArguments arguments;
   for (const auto [name, value] : kSettings) arguments.SetInt(name, value);
   for (const auto [name, value] : kChannelSettings) arguments.SetInt(name, value);
-  return grpc::CreateCustomChannel(
-      "dns:///" + endpoint,
-      credentials ? ForChannel(*credentials) : grpc::InsecureChannelCredentials(), arguments);
+  return grpc::CreateCustomChannel("dns:///" + endpoint, credentials, arguments);
 }
 
 void ConfigureServer(grpc::ServerBuilder& builder, const std::string& address,
-                     const std::optional<Credentials>& credentials, int* port) {
+                     const std::shared_ptr<grpc::ServerCredentials>& credentials, int* port) {
   for (const auto [name, value] : kSettings) builder.AddChannelArgument(name, value);
   for (const auto [name, value] : kServerSettings) builder.AddChannelArgument(name, value);
-  builder.AddListeningPort(
-      address, credentials ? ForServer(*credentials) : grpc::InsecureServerCredentials(), port);
-}
-
-std::string VerifiedIdentity(const std::shared_ptr<const grpc::AuthContext>& context) {
-  if (context == nullptr) return "";
-  const auto names = context->FindPropertyValues(GRPC_X509_CN_PROPERTY_NAME);
-  return names.empty() ? "" : std::string(names[0].data(), names[0].size());
+  builder.AddListeningPort(address, credentials, port);
 }
 
 // gRPC gives one code for every failure to connect, and tells them apart only in its text.
@@ -124,13 +86,6 @@ Status ExplainDialFailure(const grpc::Status& status, const std::string& endpoin
     return Error(static_cast<StatusCode>(status.error_code()), "the worker at {} refused: {}",
                  endpoint, text);
   }
-  if (says({"certificate verify failed", "CERTIFICATE_VERIFY_FAILED"})) {
-    return Error(
-        StatusCode::kUnauthenticated,
-        "the certificate of the worker at {} has expired or is not signed by the authority "
-        "in our ca.crt; all parties need certificates from the same authority",
-        endpoint);
-  }
   if (says({"wrong version number", "WRONG_VERSION_NUMBER"})) {
     return Error(StatusCode::kUnauthenticated,
                  "{} does not speak TLS: it is no worker, or one that runs with --insecure",
@@ -142,9 +97,10 @@ Status ExplainDialFailure(const grpc::Status& status, const std::string& endpoin
             "alert"}) &&
       !says({"Handshake", "handshake"})) {
     return Error(StatusCode::kUnauthenticated, "the worker at {} hung up: {}", endpoint,
-                 encrypted ? "it refused our certificate, which must be in date and signed by the "
-                             "authority in its ca.crt"
-                           : "it requires a certificate; pass --certs and --identity");
+                 encrypted
+                     ? "it refused our certificate, which must be in date, and pinned there or "
+                       "signed by an authority that it trusts; its log says why"
+                     : "it requires a certificate; pass --certs and --identity");
   }
   return Error(StatusCode::kUnavailable,
                "cannot reach a worker at {} ({}); is moose-worker running there?", endpoint,

@@ -4,10 +4,8 @@
 #include <grpcpp/grpcpp.h>
 
 #include <memory>
-#include <optional>
 #include <string>
 
-#include "certs/credentials.h"
 #include "ir/status.h"
 
 namespace moose {
@@ -15,16 +13,13 @@ namespace moose {
 // The settings that hold for the whole process. Call it before any other use of gRPC.
 void PrepareProcessForGrpc();
 
-// A channel with a connection of its own. It checks the certificate's chain but not its name.
-std::shared_ptr<grpc::Channel> NewChannel(const std::string& endpoint,
-                                          const std::optional<Credentials>& credentials);
+// A channel with a connection of its own.
+std::shared_ptr<grpc::Channel> NewChannel(
+    const std::string& endpoint, const std::shared_ptr<grpc::ChannelCredentials>& credentials);
 
 // `port` receives the real port when the server is built.
 void ConfigureServer(grpc::ServerBuilder& builder, const std::string& address,
-                     const std::optional<Credentials>& credentials, int* port);
-
-// The common name of the certificate that the other end presented; empty if it has none.
-std::string VerifiedIdentity(const std::shared_ptr<const grpc::AuthContext>& context);
+                     const std::shared_ptr<grpc::ServerCredentials>& credentials, int* port);
 
 // Says why a call to `endpoint` was not accepted, and what to do about it.
 Status ExplainDialFailure(const grpc::Status& status, const std::string& endpoint, bool encrypted);

@@ -35,6 +35,9 @@ struct Remote {
   // How the end that dialled knows the two.
   std::string endpoint;
   std::string own_endpoint;
+  // Its certificates, and when they must next be looked at.
+  std::string chain;
+  absl::Time trusted_until = absl::InfiniteFuture();
 };
 
 // A long-lived stream of parcels between two processes. Used under the event loop's guard.

@@ -11,9 +11,12 @@
 #include "networking/endpoint.h"
 #include "networking/grpc_settings.h"
 #include "networking/grpc_stream.h"
+#include "networking/grpc_tls.h"
 
 namespace moose {
 namespace {
+
+constexpr char kHealthMethod[] = "/grpc.health.v1.Health/Check";
 
 // The greetings, in each end's initial metadata.
 constexpr char kInstance[] = "moose-instance";
@@ -25,6 +28,7 @@ constexpr char kToEndpoint[] = "moose-to-bin";
 constexpr absl::Duration kAttemptTimeout = absl::Seconds(10);
 constexpr absl::Duration kFirstPause = absl::Milliseconds(20);
 constexpr absl::Duration kLongestPause = absl::Milliseconds(500);
+constexpr absl::Duration kCertificatePoll = absl::Seconds(1);
 constexpr int kMaxLinksPerIdentity = 1024;
 
 using Metadata = std::multimap<grpc::string_ref, grpc::string_ref>;
@@ -34,26 +38,41 @@ std::string Find(const Metadata& metadata, const char* key) {
   return found == metadata.end() ? "" : std::string(found->second.data(), found->second.size());
 }
 
+// gRPC's standard check. Its built-in service would bring threads that poll, and cost each round a
+// hand-off. Whatever service is named, the answer is that of the process.
+void AnswerHealthCheck(const std::shared_ptr<AcceptedStream>& stream) {
+  stream->Read([stream](bool, Stream::Slices) {
+    constexpr std::string_view kServing = "\x08\x01";  // HealthCheckResponse{status: SERVING}
+    stream->Write({Buffer::CopyOf(kServing)}, [stream](bool) { stream->Finish(); });
+  });
+}
+
 class GrpcTransport final : public Transport {
  public:
   explicit GrpcTransport(TransportOptions options) : options_(std::move(options)) {
+    if (options_.credentials) tls_.emplace(*options_.credentials, options_.warn);
     if (options_.listen_host.empty()) {
       queue_ = std::make_unique<grpc::CompletionQueue>();
     } else {
       grpc::ServerBuilder builder;
       ConfigureServer(builder, JoinHostPort(options_.listen_host, options_.listen_port),
-                      options_.credentials, &port_);
+                      tls_ ? tls_->ForServer() : grpc::InsecureServerCredentials(), &port_);
       builder.RegisterAsyncGenericService(&service_);
       queue_ = builder.AddCompletionQueue();
       server_ = builder.BuildAndStart();
     }
     loop_.emplace(*queue_);
+    const EventLoop::Guard guard(*loop_);
+    if (tls_) WatchCertificates();
   }
 
   ~GrpcTransport() override { Shutdown(); }
 
   const TransportOptions& options() const override { return options_; }
   int port() const override { return server_ ? port_ : 0; }
+  absl::Time certificate_expiry() const override {
+    return tls_ ? tls_->expiry() : absl::InfiniteFuture();
+  }
   EventLoop& loop() override { return *loop_; }
 
   void Serve(std::string_view method, OnAccept on_accept) override {
@@ -105,9 +124,36 @@ class GrpcTransport final : public Transport {
     OnFailure on_failure;
     absl::Duration pause = kFirstPause;
     bool refused = false;
+    std::shared_ptr<RefusalNote> refusal;
   };
 
   bool encrypted() const { return options_.credentials.has_value(); }
+
+  // Without TLS, the other end's word is all that there is.
+  Status Identify(const std::shared_ptr<const grpc::AuthContext>& context, const Metadata& greeting,
+                  Remote& remote) {
+    if (!tls_) {
+      remote.identity = Find(greeting, kIdentity);
+      return remote.identity.empty() ? Error(StatusCode::kUnauthenticated, "it gave no name")
+                                     : OkStatus();
+    }
+    remote.chain = PeerChain(context);
+    ASSIGN_OR_RETURN(const Vouched vouched, tls_->Identify(remote.chain));
+    remote.identity = vouched.identity;
+    remote.trusted_until = vouched.until;
+    return OkStatus();
+  }
+
+  // A link lasts only as long as its certificate would be accepted anew.
+  void WatchCertificates() {
+    const bool changed = tls_->Refresh();
+    for (const auto& link : std::vector(links_)) {
+      if (!changed && absl::Now() <= link->remote().trusted_until) continue;
+      if (const auto vouched = tls_->Identify(link->remote().chain); !vouched.ok())
+        link->Break(vouched.status());
+    }
+    if (!shut_down_) loop_->After(kCertificatePoll, [this] { WatchCertificates(); });
+  }
 
   std::shared_ptr<Link> NewLink(std::shared_ptr<Stream> stream, Remote remote) {
     std::shared_ptr<size_t>& allowance = allowances_[remote.identity];
@@ -143,6 +189,8 @@ class GrpcTransport final : public Transport {
                            if (!ok) return;
                            if (closing_) return stream->Cancel();
                            AwaitCall();
+                           if (stream->context.method() == kHealthMethod)
+                             return AnswerHealthCheck(stream);
                            if (const Status status = Accept(stream); !status.ok()) {
                              stream->FinishWith(status);
                            }
@@ -152,9 +200,7 @@ class GrpcTransport final : public Transport {
   Status Accept(const std::shared_ptr<AcceptedStream>& stream) {
     grpc::GenericServerContext& context = stream->context;
     const Metadata& greeting = context.client_metadata();
-    Remote remote{.identity = encrypted() ? VerifiedIdentity(context.auth_context())
-                                          : Find(greeting, kIdentity),
-                  .instance = Find(greeting, kInstance),
+    Remote remote{.instance = Find(greeting, kInstance),
                   .endpoint = Find(greeting, kFromEndpoint),
                   .own_endpoint = Find(greeting, kToEndpoint)};
     const auto method = methods_.find(context.method());
@@ -163,9 +209,7 @@ class GrpcTransport final : public Transport {
                    "it does not serve {}: it takes no clients, or is of another version",
                    context.method().substr(0, 100));
     }
-    if (remote.identity.empty()) {
-      return Error(StatusCode::kUnauthenticated, "the certificate has no common name");
-    }
+    RETURN_IF_ERROR(Identify(context.auth_context(), greeting, remote));
     // The dialler checks this too. Refusing here keeps its mistake from looking like a lost peer.
     if (const std::string wanted = Find(greeting, kWantedIdentity);
         !wanted.empty() && wanted != options_.identity) {
@@ -188,10 +232,15 @@ class GrpcTransport final : public Transport {
     return OkStatus();
   }
 
+  const std::string& AddressOf(const DialTarget& target) const {
+    const auto configured = options_.addresses.find(target.identity);
+    return configured == options_.addresses.end() ? target.endpoint : configured->second;
+  }
+
   void Attempt(const std::shared_ptr<Dialling>& dialling) {
     if (closing_) return;
     const DialTarget& target = dialling->target;
-    if (const Status status = CheckEndpoint(target.endpoint, encrypted()); !status.ok()) {
+    if (const Status status = CheckEndpoint(AddressOf(target), encrypted()); !status.ok()) {
       return loop_->After(absl::ZeroDuration(), [=, this] { Fail(dialling, status); });
     }
     const auto stream = std::make_shared<DialledStream>(*loop_);
@@ -201,7 +250,10 @@ class GrpcTransport final : public Transport {
     context.AddMetadata(kWantedIdentity, target.identity);
     context.AddMetadata(kFromEndpoint, target.own_endpoint);
     context.AddMetadata(kToEndpoint, target.endpoint);
-    stream->call = grpc::GenericStub(NewChannel(target.endpoint, options_.credentials))
+    dialling->refusal = std::make_shared<RefusalNote>();
+    const auto credentials =
+        tls_ ? tls_->ForChannel(dialling->refusal) : grpc::InsecureChannelCredentials();
+    stream->call = grpc::GenericStub(NewChannel(AddressOf(target), credentials))
                        .PrepareCall(&context, target.method, queue_.get());
     attempts_.insert(stream);
     loop_->After(std::min(kAttemptTimeout, options_.limits.patience),
@@ -223,21 +275,27 @@ class GrpcTransport final : public Transport {
     const DialTarget& target = dialling->target;
     if (!accepted) {
       return stream->call->Finish(&stream->status, loop_->Then([=, this](bool) {
-        Fail(dialling, ExplainDialFailure(stream->status, dialling->target.endpoint, encrypted()));
+        const std::string& address = AddressOf(dialling->target);
+        const Status refusal = At("the worker at " + address, dialling->refusal->Get());
+        Fail(dialling,
+             refusal.ok() ? ExplainDialFailure(stream->status, address, encrypted()) : refusal);
       }));
     }
     const Metadata& greeting = stream->context.GetServerInitialMetadata();
-    Remote remote{.identity = encrypted() ? VerifiedIdentity(stream->context.auth_context())
-                                          : Find(greeting, kIdentity),
-                  .instance = Find(greeting, kInstance),
+    Remote remote{.instance = Find(greeting, kInstance),
                   .dialled = true,
                   .endpoint = target.endpoint,
                   .own_endpoint = target.own_endpoint};
+    if (const Status status = Identify(stream->context.auth_context(), greeting, remote);
+        !status.ok()) {
+      stream->Cancel();
+      return Fail(dialling, At("the worker at " + AddressOf(target), status));
+    }
     if (!target.identity.empty() && remote.identity != target.identity) {
       stream->Cancel();
       return Fail(dialling, Error(StatusCode::kPermissionDenied,
                                   "the worker at {} has the certificate of '{}', not of '{}'",
-                                  target.endpoint, remote.identity, target.identity));
+                                  AddressOf(target), remote.identity, target.identity));
     }
     const std::shared_ptr<Link> link = NewLink(stream, std::move(remote));
     dialling->on_link(link);
@@ -255,6 +313,7 @@ class GrpcTransport final : public Transport {
 
   const TransportOptions options_;
   const std::string instance_ = ToHex(RandomBytes(8));
+  std::optional<GrpcTls> tls_;
   int port_ = 0;
   grpc::AsyncGenericService service_;
   std::unique_ptr<grpc::CompletionQueue> queue_;

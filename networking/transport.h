@@ -4,6 +4,7 @@
 #include <absl/time/time.h>
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -22,6 +23,10 @@ struct TransportOptions {
   std::string listen_host;                 // Empty for a process that only dials.
   int listen_port = 0;                     // 0 for any free one.
   NetworkLimits limits;
+  // Where to dial an identity, whatever a session says.
+  std::map<std::string, std::string> addresses;
+  // Hears of refused connections, faulty or replaced certificates, and a coming expiry.
+  std::function<void(const std::string&)> warn;
 };
 
 struct DialTarget {
@@ -44,6 +49,8 @@ class Transport {
 
   virtual const TransportOptions& options() const = 0;
   virtual int port() const = 0;
+  // Of the certificate now in use; the infinite future without one.
+  virtual absl::Time certificate_expiry() const = 0;
   virtual EventLoop& loop() = 0;
 
   // Callers wait until Start, so that every method can be added first.

@@ -13,8 +13,10 @@
 #include "networking/endpoint.h"
 #include "networking/grpc_network.h"
 #include "worker/log.h"
+#include "worker/metrics.h"
 #include "worker/service.h"
 #include "worker/session_folder.h"
+#include "worker/status_service.h"
 
 namespace moose {
 namespace {
@@ -27,6 +29,14 @@ constexpr absl::Duration kExitDeadline = absl::Seconds(3);
 StatusOr<TransportOptions> ChooseTransport(const WorkerFlags& flags) {
   TransportOptions options{
       .identity = flags.identity, .listen_host = flags.listen, .listen_port = flags.port};
+  options.warn = [](const std::string& text) { LogLine(Severity::kWarning, text); };
+  for (const std::string& peer : flags.peers) {
+    const size_t equals = peer.find('=');
+    if (equals == std::string::npos)
+      return InvalidArgument("--peer {} is not NAME=HOST:PORT", peer);
+    RETURN_IF_ERROR(At("--peer", CheckEndpoint(peer.substr(equals + 1), !flags.insecure)));
+    options.addresses[peer.substr(0, equals)] = peer.substr(equals + 1);
+  }
   if (flags.insecure) {
     if (flags.listen.empty()) options.listen_host = "127.0.0.1";
     if (IsLoopback(options.listen_host)) return options;
@@ -101,6 +111,7 @@ void ExitAtTheLatestAfter(absl::Duration delay) {
 
 Status RunWorker(const WorkerFlags& flags) {
   const sigset_t stop_signals = BlockStopSignals();
+  if (flags.log_format == "json") LogAsJson();
   ASSIGN_OR_RETURN(TransportOptions options, ChooseTransport(flags));
   ASSIGN_OR_RETURN(auto storage, OpenStorage(flags));
   RETURN_IF_ERROR(CheckState(flags));
@@ -108,6 +119,12 @@ Status RunWorker(const WorkerFlags& flags) {
   ASSIGN_OR_RETURN(const auto transport, Transport::Create(std::move(options)));
   const auto network = GrpcNetwork::Create(*transport);
   SessionRunner runner(*transport, *network, *gate);
+  std::unique_ptr<MetricsServer> metrics;
+  if (!flags.metrics.empty()) {
+    ASSIGN_OR_RETURN(metrics, MetricsServer::Create(flags.metrics, *transport, runner));
+    Log(Severity::kInfo, "serving /metrics on port {}", metrics->port());
+  }
+  ServeStatus(*transport, runner, flags.choreographer);
   std::unique_ptr<Service> service;
   if (flags.sessions.empty() || !flags.choreographer.empty()) {
     service = Service::Create(*transport, runner, flags.choreographer, flags.max_sessions);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "ir/status.h"
 
@@ -14,8 +15,11 @@ struct WorkerFlags {
   std::string listen;
   std::string certs;
   std::string choreographer;
+  std::vector<std::string> peers;  // NAME=HOST:PORT
   std::string storage;
   std::string state;
+  std::string metrics;  // ADDRESS:PORT
+  std::string log_format = "text";
   bool insecure = false;
   bool telemetry = false;
   std::string sessions;

@@ -1,5 +1,6 @@
 #include "worker/engine.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -76,7 +77,10 @@ class Party {
         network_(network),
         plans_(plans),
         storage_(storage),
-        stop_(std::move(stop)) {}
+        stop_(std::move(stop)),
+        activity_(job.trace) {}
+
+  const Activity& activity() const { return activity_; }
 
   StatusOr<PartyResult> Run() {
     ASSIGN_OR_RETURN(std::unique_ptr<Rendezvous> rendezvous, Join(""));
@@ -99,6 +103,7 @@ class Party {
     RETURN_IF_ERROR(status);
     result_.stats.seconds = SecondsSince(start_);
     result_.stats.peak_memory_bytes = PeakMemoryBytes();
+    result_.stats.trace = activity_.Finish();
     return std::move(result_);
   }
 
@@ -142,10 +147,12 @@ class Party {
     RETURN_IF_ERROR(admission.Admit(rendezvous));
     if (!inputs_) {
       RETURN_IF_ERROR(CheckThreeParties(graph_, members_));
+      activity_.Begin("reading inputs");
       ASSIGN_OR_RETURN(inputs_, ReadInputs(job_, self_, storage_));
       start_ = Clock::now();
     }
     ASSIGN_OR_RETURN(const Cpu cpu, ChosenCpu());
+    activity_.Begin("handshake");
     Handshake handshake(job_, members_, self_, options.guard, rendezvous, kHandshakeKeys);
     // A right guess confirms its plan, so it is made only with the memory for that plan.
     PlanCache::Guess guess = plans_.Latest(*job_.program, options, self_);
@@ -153,16 +160,18 @@ class Party {
     ASSIGN_OR_RETURN(Shapes shapes, handshake.Greet(inputs_->shapes, guess.digests));
     RunKeys keys;
     for (int stage = 0; stage < kMostStages; ++stage) {
+      activity_.Begin("compiling");
       const Clock::time_point compiling = Clock::now();
       ASSIGN_OR_RETURN(const auto plan, plans_.Get(*job_.program, shapes, options, self_));
       result_.stats.compile_seconds += SecondsSince(compiling);
       RETURN_IF_ERROR(admission.Admit(rendezvous, plan->memory));
+      activity_.Begin("handshake");
       RETURN_IF_ERROR(CheckSaves(*plan));
       RETURN_IF_ERROR(handshake.Confirm({Digest(shapes), plan->digest}));
       if (stage == 0) keys = handshake.DeriveKeys(plan->digest, cpu);
 
       ASSIGN_OR_RETURN(Execution done, Execute(*plan, graph_, inputs_->values, keys, rendezvous,
-                                               stage * Plan::kKeys));
+                                               stage * Plan::kKeys, activity_));
       result_.stats.bytes_sent += done.bytes_sent;
       result_.stats.rounds += plan->rounds;
       if (!plan->select) {
@@ -204,6 +213,7 @@ class Party {
 
   // Files change only once every party has finished, so a failed run leaves them as they were.
   Status Commit(Rendezvous& rendezvous, const std::vector<PendingSave>& saves) {
+    activity_.Begin("finishing");
     std::set<RoleId> savers;
     for (const auto& [id, strings] : job_.program->file_strings) {
       if (graph_[id].op == Op::kSave && graph_[id].host() != self_)
@@ -233,6 +243,7 @@ class Party {
   PlanCache& plans_;
   Storage& storage_;
   const std::stop_token stop_;
+  Activity activity_;
   std::optional<Inputs> inputs_;
   Clock::time_point start_;
   PartyResult result_;
@@ -247,7 +258,25 @@ StatusOr<PartyResult> Engine::Run(const Job& job, Storage& storage, std::stop_to
   const RoleId self = job.program->graph.FindRole(job.role);
   if (self < 0) return InvalidArgument("the program has no role {}", SpellRole(job.role));
   ASSIGN_OR_RETURN(std::vector<Member> members, OrderMembers(job));
-  return Party(job, std::move(members), self, network_, *plans_, storage, std::move(stop)).Run();
+  Party party(job, std::move(members), self, network_, *plans_, storage, std::move(stop));
+  std::unique_lock lock(mutex_);
+  const auto entry = running_.insert(running_.end(), {job, party.activity(), absl::Now()});
+  lock.unlock();
+  const absl::Cleanup leave = [&] {
+    lock.lock();
+    running_.erase(entry);
+  };
+  return party.Run();
+}
+
+std::vector<SessionState> Engine::Running() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<SessionState> states;
+  for (const auto& [job, activity, start] : running_) {
+    states.push_back({job.session_id, job.role, job.submitter, job.program->file.name,
+                      absl::ToDoubleSeconds(absl::Now() - start), activity.progress()});
+  }
+  return states;
 }
 
 void Engine::Refuse(const Job& job, const Status& reason) {

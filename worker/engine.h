@@ -3,8 +3,10 @@
 
 #include <absl/time/time.h>
 
+#include <list>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -12,6 +14,7 @@
 #include "compiler/options.h"
 #include "compiler/program.h"
 #include "networking/rendezvous.h"
+#include "worker/activity.h"
 #include "worker/storage.h"
 
 namespace moose {
@@ -27,6 +30,7 @@ struct Job {
   std::string role;             // The one to play here.
   NamedTensors arguments;       // Only this role's.
   absl::Time deadline = absl::InfiniteFuture();
+  bool trace = false;
 };
 
 struct PartyStats {
@@ -36,6 +40,7 @@ struct PartyStats {
   int64_t rounds = 0;             // Dependent message delays after the handshake.
   int64_t peak_memory_bytes = 0;  // Of the whole process, since it started.
   bool reran_carefully = false;
+  std::vector<Span> trace;  // If the job asked for it.
 };
 
 struct PartyResult {
@@ -58,7 +63,17 @@ class Engine {
   // Takes no part, and ends the session at the other parties with this reason.
   void Refuse(const Job& job, const Status& reason);
 
+  std::vector<SessionState> Running() const;
+
  private:
+  struct Underway {
+    const Job& job;
+    const Activity& activity;
+    absl::Time start;
+  };
+
+  mutable std::mutex mutex_;  // Guards the list.
+  std::list<Underway> running_;
   Network& network_;
   std::unique_ptr<PlanCache> plans_;
 };

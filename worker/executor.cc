@@ -149,12 +149,34 @@ class Executor {
   Execution execution_;
 };
 
+// Fused calls go by the operation that the last of them serves. Empty for a step that takes no
+// time.
+std::string SpanName(const Plan::Step& step, const Graph& source) {
+  if (const auto* compute = std::get_if<Plan::Compute>(&step.action)) {
+    const Node& node = source[compute->calls.back().origin];
+    return fmt::format("{} = {}", node.name, Name(node.op));
+  }
+  if (const auto* receive = std::get_if<Plan::Receive>(&step.action)) {
+    return "waiting for " + source.roles[receive->peer];
+  }
+  return std::holds_alternative<Plan::Flush>(step.action) ? "sending" : "";
+}
+
 }  // namespace
 
 StatusOr<Execution> Execute(const Plan& plan, const Graph& source, const NamedTensors& feeds,
-                            const RunKeys& keys, Rendezvous& rendezvous, uint64_t first_key) {
+                            const RunKeys& keys, Rendezvous& rendezvous, uint64_t first_key,
+                            Activity& activity) {
   Executor executor(plan, source, feeds, keys, rendezvous, first_key);
-  for (const Plan::Step& step : plan.steps) RETURN_IF_ERROR(executor.Run(step));
+  const double share = 1 / static_cast<double>(plan.steps.size());
+  for (size_t i = 0; i < plan.steps.size(); ++i) {
+    if (activity.tracing()) {
+      if (const std::string name = SpanName(plan.steps[i], source); !name.empty())
+        activity.Begin(name);
+    }
+    RETURN_IF_ERROR(executor.Run(plan.steps[i]));
+    activity.set_progress(static_cast<double>(i + 1) * share);
+  }
   return std::move(executor).Finish();
 }
 

@@ -23,6 +23,7 @@ struct Execution {
 // and of the types that the plan was made for. Message keys start at `first_key`, and errors name
 // operations of `source`.
 StatusOr<Execution> Execute(const Plan& plan, const Graph& source, const NamedTensors& feeds,
-                            const RunKeys& keys, Rendezvous& rendezvous, uint64_t first_key);
+                            const RunKeys& keys, Rendezvous& rendezvous, uint64_t first_key,
+                            Activity& activity);
 
 }  // namespace moose

@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 
 #include "ir/version.h"
+#include "worker/config_file.h"
 #include "worker/daemon.h"
 #include "worker/memory_flag.h"
 
@@ -13,12 +14,38 @@ constexpr char kExample[] = R"(Example:
   moose-worker --identity alice --port 50000 --certs certs --choreographer analyst \
       --storage data --state state)";
 
+// CLI11's own reader knows only a part of TOML.
+class TomlConfig : public CLI::ConfigTOML {
+ public:
+  explicit TomlConfig(const CLI::App& app) : app_(app) {}
+
+  std::vector<CLI::ConfigItem> from_config(std::istream& file) const override {
+    const auto flags = moose::ParseConfig(std::string(std::istreambuf_iterator<char>(file), {}));
+    if (!flags.ok()) throw CLI::ConfigError("--config: " + moose::Message(flags.status()));
+    std::vector<CLI::ConfigItem> items;
+    for (const auto& [name, values] : *flags) {
+      if (app_.get_option_no_throw("--" + name) == nullptr) {
+        throw CLI::ConfigError(fmt::format("--config: there is no setting {:?}", name));
+      }
+      items.emplace_back().name = name;
+      items.back().inputs = values;
+    }
+    return items;
+  }
+
+ private:
+  const CLI::App& app_;
+};
+
 void AddFlags(CLI::App& app, moose::WorkerFlags& flags) {
   const auto text = [&](const char* name, const char* type, std::string& value, const char* help) {
     return app.add_option(name, value, help)->type_name(type)->check([](const std::string& given) {
       return given.empty() ? "it must not be empty" : "";
     });
   };
+  app.config_formatter(std::make_shared<TomlConfig>(app));
+  app.set_config("--config", "", "A TOML file of these settings, which flags override")
+      ->type_name("FILE");
   text("--identity", "NAME", flags.identity, "The name in this worker's certificate")
       ->envname("IDENTITY")
       ->required();
@@ -28,11 +55,17 @@ void AddFlags(CLI::App& app, moose::WorkerFlags& flags) {
       ->capture_default_str();
   text("--listen", "ADDRESS", flags.listen, "The address to listen on (default: all)");
   CLI::Option* certs =
-      text("--certs", "DIR", flags.certs, "Holds ca.crt, NAME.crt and NAME.key")->envname("CERTS");
+      text("--certs", "DIR", flags.certs, "Holds its key, and whom it trusts")->envname("CERTS");
   text("--choreographer", "NAME", flags.choreographer, "The one identity that may submit programs")
       ->envname("CHOREOGRAPHER");
+  app.add_option("--peer", flags.peers, "Where to dial that identity, whatever a session says")
+      ->type_name("NAME=HOST:PORT");
   text("--storage", "DIR", flags.storage, "The only folder that programs load from and save to");
   text("--state", "DIR", flags.state, "Holds approvals and the audit log; needed with --storage");
+  text("--metrics", "ADDRESS:PORT", flags.metrics,
+       "Serve /metrics for Prometheus there, over plain HTTP");
+  text("--log-format", "FORMAT", flags.log_format, "text (the default) or json")
+      ->check(CLI::IsMember({"text", "json"}).description(""));
   app.add_flag("--insecure", flags.insecure, "Run without certificates, on loopback only")
       ->excludes(certs);
   CLI::Option* sessions =

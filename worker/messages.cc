@@ -90,6 +90,7 @@ Request ToRequest(wire::Request::Kind kind, const Job& job, const std::string& f
   request.message.set_session_id(job.session_id);
   request.message.set_role(job.role);
   wire::Job& out = *request.message.mutable_job();
+  out.set_trace(job.trace);
   out.set_guard(static_cast<uint32_t>(job.options.guard));
   for (const Member& member : job.members) {
     wire::Member& entry = *out.add_members();
@@ -138,6 +139,7 @@ StatusOr<Job> ToJob(const Request& request) {
   const wire::Job& in = request.message.job();
   Job job{.session_id = request.message.session_id(), .role = request.message.role()};
   if (in.guard() > static_cast<uint32_t>(Guard::kOff)) return Malformed();
+  job.trace = in.trace();
   job.options.guard = static_cast<Guard>(in.guard());
   absl::flat_hash_set<std::string> roles;
   for (const wire::Member& member : in.members()) {
@@ -174,6 +176,12 @@ Reply ToReply(const StatusOr<PartyResult>& outcome) {
   stats.set_rounds(outcome->stats.rounds);
   stats.set_peak_memory_bytes(outcome->stats.peak_memory_bytes);
   stats.set_reran_carefully(outcome->stats.reran_carefully);
+  for (const Span& span : outcome->stats.trace) {
+    wire::Span& entry = *stats.add_trace();
+    entry.set_name(span.name);
+    entry.set_start_nanos(absl::ToUnixNanos(span.start));
+    entry.set_nanos(absl::ToInt64Nanoseconds(span.duration));
+  }
   return reply;
 }
 
@@ -182,13 +190,19 @@ StatusOr<PartyResult> ToOutcome(const Reply& reply) {
   if (reply.message.has_failure()) return FromWire(reply.message.failure());
   const wire::Stats& stats = reply.message.stats();
   ASSIGN_OR_RETURN(NamedTensors outputs, Detach(reply.message.outputs(), reply.attachments));
+  std::vector<Span> trace;
+  for (const wire::Span& span : stats.trace()) {
+    trace.push_back(
+        {span.name(), absl::FromUnixNanos(span.start_nanos()), absl::Nanoseconds(span.nanos())});
+  }
   return PartyResult{std::move(outputs),
                      {.seconds = stats.seconds(),
                       .compile_seconds = stats.compile_seconds(),
                       .bytes_sent = stats.bytes_sent(),
                       .rounds = stats.rounds(),
                       .peak_memory_bytes = stats.peak_memory_bytes(),
-                      .reran_carefully = stats.reran_carefully()}};
+                      .reran_carefully = stats.reran_carefully(),
+                      .trace = std::move(trace)}};
 }
 
 }  // namespace moose

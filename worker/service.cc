@@ -18,6 +18,8 @@ namespace {
 
 constexpr size_t kMaxWaiting = 1024;  // For one session's outcome.
 constexpr absl::Duration kResultLifetime = absl::Hours(1);
+// A client withdraws when one party has failed. That party's own word says why, so it goes first.
+constexpr absl::Duration kCancelDelay = absl::Milliseconds(50);
 constexpr absl::Duration kSweepInterval = absl::Minutes(1);
 constexpr size_t kKeptResultOverhead = 4096;
 
@@ -147,7 +149,7 @@ class ChoreographyService final : public Service {
       }
     }
     if (const Status status = Admit(request); !status.ok()) {
-      Log(Severity::kWarning, "session '{}': refused: {}", message.session_id(), Message(status));
+      LogSession(message.session_id(), Severity::kWarning, "refused: {}", Message(status));
       return caller.Answer(ToReply(status));
     }
     const auto session = std::make_shared<Session>();
@@ -191,7 +193,7 @@ class ChoreographyService final : public Service {
     StatusOr<Job> job = Prepare(std::move(request), std::move(program), session->stop.get_token());
     if (!job.ok()) {
       const auto& [id, role] = session->id_and_role;
-      Log(Severity::kWarning, "session '{}': refused: {}", id, Message(job.status()));
+      LogSession(id, Severity::kWarning, "refused: {}", Message(job.status()));
       return End(session, At(role, job.status()));
     }
     job->submitter = session->origin.link->remote().identity;
@@ -258,7 +260,8 @@ class ChoreographyService final : public Service {
     };
     for (const auto& session : running_) {
       std::erase_if(session->waiting, matches);
-      if (matches(session->origin) && (lane || !session->launched)) session->stop.request_stop();
+      if (!matches(session->origin) || (!lane && session->launched)) continue;
+      loop_.After(kCancelDelay, [session] { session->stop.request_stop(); });
     }
   }
 

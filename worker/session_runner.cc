@@ -26,6 +26,7 @@ Status SessionRunner::Check(const Job& job) const {
                  own->identity, options.identity);
   }
   for (const Member& member : job.members) {
+    if (options.addresses.contains(member.identity)) continue;
     RETURN_IF_ERROR(CheckEndpoint(member.endpoint, options.credentials.has_value()));
   }
   return OkStatus();
@@ -46,8 +47,8 @@ StatusOr<PartyResult> SessionRunner::RunWithConsent(const Job& job, std::stop_to
 
 StatusOr<PartyResult> SessionRunner::Run(const Job& job, std::stop_token stop,
                                          const std::function<void()>& admitted) {
-  Log(Severity::kInfo, "session '{}': running {} as '{}' for '{}'", job.session_id,
-      job.program->file.name, job.role, job.submitter);
+  LogSession(job.session_id, Severity::kInfo, "running {} as '{}' for '{}'", job.program->file.name,
+             job.role, job.submitter);
   ++running_;
   StatusOr<PartyResult> outcome;
   try {
@@ -57,16 +58,33 @@ StatusOr<PartyResult> SessionRunner::Run(const Job& job, std::stop_token stop,
   }
   --running_;
   ++finished_;
+  Count(outcome);
   if (outcome.ok()) {
-    Log(Severity::kInfo, "session '{}': done in {:.6f} s, {} rounds, {} bytes sent", job.session_id,
-        outcome->stats.seconds, outcome->stats.rounds, outcome->stats.bytes_sent);
+    LogSession(job.session_id, Severity::kInfo, "done in {:.6f} s, {} rounds, {} bytes sent",
+               outcome->stats.seconds, outcome->stats.rounds, outcome->stats.bytes_sent);
   } else {
     const std::string detail = PrivateDetail(outcome.status());
-    Log(Severity::kError, "session '{}': failed: {}{}", job.session_id, Message(outcome.status()),
-        detail.empty() ? "" : fmt::format(" ({})", detail));
+    LogSession(job.session_id, Severity::kError, "failed: {}{}", Message(outcome.status()),
+               detail.empty() ? "" : fmt::format(" ({})", detail));
   }
   if (!trim_is_due_.exchange(true)) TrimWhenIdle();
   return outcome;
+}
+
+void SessionRunner::Count(const StatusOr<PartyResult>& outcome) {
+  const std::lock_guard lock(mutex_);
+  ++(outcome.ok() ? totals_.succeeded : totals_.failed);
+  if (!outcome.ok()) return;
+  totals_.reran += outcome->stats.reran_carefully;
+  totals_.bytes_sent += outcome->stats.bytes_sent;
+  totals_.rounds += outcome->stats.rounds;
+  totals_.seconds += outcome->stats.seconds;
+  totals_.compile_seconds += outcome->stats.compile_seconds;
+}
+
+SessionTotals SessionRunner::Totals() const {
+  const std::lock_guard lock(mutex_);
+  return totals_;
 }
 
 void SessionRunner::TrimWhenIdle() {

@@ -12,6 +12,13 @@
 
 namespace moose {
 
+struct SessionTotals {
+  int64_t succeeded = 0, failed = 0;
+  // Of those that succeeded.
+  int64_t reran = 0, bytes_sent = 0, rounds = 0;
+  double seconds = 0, compile_seconds = 0;
+};
+
 // What a worker does around each job, wherever the job came from. Thread-safe.
 class SessionRunner {
  public:
@@ -26,7 +33,11 @@ class SessionRunner {
   StatusOr<PartyResult> Run(const Job& job, std::stop_token stop,
                             const std::function<void()>& admitted = nullptr);
 
+  std::vector<SessionState> Running() const { return engine_.Running(); }
+  SessionTotals Totals() const;
+
  private:
+  void Count(const StatusOr<PartyResult>& outcome);
   StatusOr<PartyResult> RunWithConsent(const Job& job, std::stop_token stop,
                                        const std::function<void()>& admitted);
   void TrimWhenIdle();
@@ -34,6 +45,8 @@ class SessionRunner {
   Transport& transport_;
   Engine engine_;
   ConsentGate& gate_;
+  mutable std::mutex mutex_;  // Guards the totals.
+  SessionTotals totals_;
   std::atomic<int> running_ = 0;
   std::atomic<uint64_t> finished_ = 0;
   std::atomic<bool> trim_is_due_ = false;

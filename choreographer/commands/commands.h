@@ -39,6 +39,7 @@ struct ReportFlags {
   bool json = false;
   std::string output_dir;
   std::string stats;
+  std::string trace;
 };
 
 struct RunFlags {
@@ -54,6 +55,19 @@ Status RunCommand(const RunFlags& flags);
 Status LaunchCommand(const RunFlags& flags);
 Status ResultsCommand(const RunFlags& flags);
 Status AbortCommand(const SessionFlags& flags);
+
+class RemoteRuntime;
+struct Member;
+// With the flags' credentials.
+StatusOr<std::unique_ptr<RemoteRuntime>> ConnectTo(std::vector<Member> members,
+                                                   const SessionFlags& flags);
+
+struct StatusFlags {
+  std::vector<std::string> endpoints;
+  bool json = false;
+};
+
+Status StatusCommand(const StatusFlags& flags, const SessionFlags& session);
 
 struct CompileFlags {
   ProgramFlags program;
@@ -106,6 +120,17 @@ Status ApprovalsCommand(const ConsentFlags& flags);
 Status RevokeCommand(const ConsentFlags& flags);
 Status AuditCommand(const ConsentFlags& flags);
 
-Status CertsInitCommand(const std::string& dir, const std::vector<std::string>& names);
+struct CertsFlags {
+  std::string dir;
+  std::string name;
+  std::vector<std::string> names;
+};
+
+Status CertsInitCommand(const CertsFlags& flags);
+Status CertsNewCommand(const CertsFlags& flags);
+Status CertsPinCommand(const CertsFlags& flags);    // `names` are files.
+Status CertsTrustCommand(const CertsFlags& flags);  // `name` is the authority's file.
+Status CertsUnpinCommand(const CertsFlags& flags);
+Status CertsShowCommand(const CertsFlags& flags);
 
 }  // namespace moose

@@ -4,6 +4,7 @@
 
 #include <iostream>
 
+#include "choreographer/trace.h"
 #include "worker/files.h"
 
 namespace moose {
@@ -33,6 +34,7 @@ Status Report(const ReportFlags& flags, const RunResult& result,
               std::span<const std::string> tags) {
   if (!flags.output_dir.empty()) RETURN_IF_ERROR(WriteOutputFolder(result, flags.output_dir));
   if (!flags.stats.empty()) RETURN_IF_ERROR(WriteFile(flags.stats, StatsJson(result)));
+  if (!flags.trace.empty()) RETURN_IF_ERROR(WriteFile(flags.trace, TraceJson(result)));
   if (flags.json) {
     PrintJson(result, std::cout);
   } else {

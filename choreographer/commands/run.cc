@@ -3,9 +3,11 @@
 #include "choreographer/commands/commands.h"
 #include "choreographer/commands/inputs.h"
 #include "choreographer/commands/interrupt.h"
+#include "choreographer/commands/progress_line.h"
 #include "choreographer/commands/report.h"
 #include "choreographer/local_runtime.h"
 #include "choreographer/remote_runtime.h"
+#include "ir/crypto.h"
 #include "worker/session_file.h"
 
 namespace moose {
@@ -21,16 +23,7 @@ StatusOr<Session> OpenSession(const SessionFlags& flags) {
   Session session;
   ASSIGN_OR_RETURN(session.file, ReadSessionFile(flags.path));
   session.id = flags.id.empty() ? session.file.default_session_id : flags.id;
-  std::optional<Credentials> credentials;
-  if (!flags.certs.empty()) {
-    ASSIGN_OR_RETURN(credentials, LoadCredentials(flags.certs, flags.identity));
-  } else if (!flags.insecure) {
-    return InvalidArgument(
-        "workers need --certs DIR --identity NAME (`moose certs init` makes the folder), or "
-        "--insecure for plaintext on this machine");
-  }
-  ASSIGN_OR_RETURN(session.workers,
-                   RemoteRuntime::Create(session.file.members, std::move(credentials)));
+  ASSIGN_OR_RETURN(session.workers, ConnectTo(session.file.members, flags));
   return session;
 }
 
@@ -40,7 +33,10 @@ absl::Duration Timeout(const RunFlags& flags) {
 
 StatusOr<Submission> ReadSubmission(const RunFlags& flags, const SessionFile& session) {
   Submission submission{
-      .options = flags.program.options, .session_id = flags.session.id, .timeout = Timeout(flags)};
+      .options = flags.program.options,
+      .session_id = flags.session.id.empty() ? ToHex(RandomBytes(16)) : flags.session.id,
+      .timeout = Timeout(flags),
+      .trace = !flags.report.trace.empty()};
   ASSIGN_OR_RETURN(submission.program, ReadProgram(flags.program, session, flags.session.path));
   ASSIGN_OR_RETURN(submission.arguments, ReadArguments(*submission.program, flags.inputs));
   return submission;
@@ -60,6 +56,19 @@ Status AwaitAndReport(const ReportFlags& flags, std::span<const std::string> tag
 
 }  // namespace
 
+StatusOr<std::unique_ptr<RemoteRuntime>> ConnectTo(std::vector<Member> members,
+                                                   const SessionFlags& flags) {
+  std::optional<Credentials> credentials;
+  if (!flags.certs.empty()) {
+    ASSIGN_OR_RETURN(credentials, LoadCredentials(flags.certs, flags.identity));
+  } else if (!flags.insecure) {
+    return InvalidArgument(
+        "workers need --certs DIR --identity NAME (`moose certs init` makes the folder), or "
+        "--insecure for plaintext on this machine");
+  }
+  return RemoteRuntime::Create(std::move(members), std::move(credentials));
+}
+
 Status RunCommand(const RunFlags& flags) {
   Session session;
   if (!flags.session.path.empty()) {
@@ -71,9 +80,11 @@ Status RunCommand(const RunFlags& flags) {
     ASSIGN_OR_RETURN(auto folders, OpenFolders(*submission.program, flags.storage));
     runtime = std::make_unique<LocalRuntime>(std::move(folders));
   }
-  return AwaitAndReport(
-      flags.report, submission.program->output_tags,
-      [&](const std::stop_token& stop) { return runtime->Run(submission, stop); });
+  return AwaitAndReport(flags.report, submission.program->output_tags,
+                        [&](const std::stop_token& stop) {
+                          const ProgressLine progress(*runtime, submission.session_id);
+                          return runtime->Run(submission, stop);
+                        });
 }
 
 Status LaunchCommand(const RunFlags& flags) {
@@ -86,6 +97,7 @@ Status LaunchCommand(const RunFlags& flags) {
 Status ResultsCommand(const RunFlags& flags) {
   ASSIGN_OR_RETURN(const Session session, OpenSession(flags.session));
   return AwaitAndReport(flags.report, {}, [&](const std::stop_token& stop) {
+    const ProgressLine progress(*session.workers, session.id);
     return session.workers->Results(session.id, Timeout(flags), stop);
   });
 }

@@ -96,7 +96,8 @@ TEST_F(CertsTest, NamesEachFaultOfItsOwnFiles) {
   const TempFolder foreign;
   ASSERT_EQ(Init(foreign, {"bob"}), OkStatus());
   dir_.Write("ca.crt", foreign.Read("ca.crt"));
-  EXPECT_THAT(Fault("bob"), HasSubstr("bob.crt is not signed by the authority"));
+  EXPECT_THAT(Fault("bob"),
+              HasSubstr("bob.crt: the certificate of \"bob\" is not signed by the authority"));
 }
 
 TEST(EndpointTest, TakesOnlyHostAndPort) {

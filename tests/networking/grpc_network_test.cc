@@ -78,6 +78,21 @@ TEST_F(GrpcNetworkTest, APeerThatLeavesInOrderStillDelivers) {
   EXPECT_EQ(Hear(*alice, kBob, 1), "bob: its worker has shut down");
 }
 
+TEST_F(GrpcNetworkTest, AConfiguredAddressWinsOverTheRuns) {
+  StartNodes();
+  TransportOptions options = OptionsOf("alice");
+  options.addresses = {{"bob", members_[kBob].endpoint}, {"carole", members_[kCarole].endpoint}};
+  nodes_[kAlice] = std::make_unique<Node>(options);
+  members_[kAlice].endpoint = nodes_[kAlice]->endpoint();
+  members_[kBob].endpoint = members_[kCarole].endpoint;
+  const auto alice = Join(NetworkOf(kAlice), "pair", {members_[kAlice], members_[kBob]}, 0);
+  Say(*alice, 1, 0, "ping");
+  absl::SleepFor(absl::Milliseconds(200));  // So that it is Alice who dials.
+  EXPECT_EQ(Hear(*Join(NetworkOf(kBob), "pair", {members_[kAlice], members_[kBob]}, 1), 0, 0),
+            "ping");
+  EXPECT_EQ(alice->status(), OkStatus());
+}
+
 TEST_F(GrpcNetworkTest, RefusesAnotherPartyAtThePeersAddress) {
   EXPECT_THAT(DialAsBob(OptionsOf("dave")),
               AllOf(StartsWith("bob: "), HasSubstr("it is 'dave', not 'bob'")));
@@ -93,10 +108,11 @@ TEST_F(GrpcNetworkTest, RefusesAPeerFromAnotherAuthority) {
   const TempFolder foreign;
   ASSERT_EQ(InitCertificates(foreign.path(), std::vector<std::string>{"bob"}), OkStatus());
   TransportOptions options = OptionsOf("bob");
-  const std::string ours = options.credentials->authorities;
+  const Trust ours = options.credentials->trust;
   options.credentials = LoadCredentials(foreign.path(), "bob").value();
-  options.credentials->authorities += ours;
-  EXPECT_THAT(DialAsBob(options), HasSubstr("not signed by the authority in our ca.crt"));
+  options.credentials->trust = ours;
+  options.credentials->dir.clear();
+  EXPECT_THAT(DialAsBob(options), HasSubstr("not signed by the authority in ca.crt"));
 }
 
 TEST_F(GrpcNetworkTest, RefusesAPeerWithoutTls) {

@@ -114,6 +114,26 @@ Submission Product(double x, double y, std::string session_id) {
   return submission;
 }
 
+Submission LongJob() {
+  constexpr int kProducts = 2000;
+  const auto secret = [](const std::string& name, std::string_view op,
+                         const std::string& operands) {
+    return fmt::format("{} = {} -> ReplicatedRing128Tensor ({}) @Replicated(alice, bob, carole)\n",
+                       name, op, operands);
+  };
+  std::string text =
+      "s = Constant{value = HostShape([700, 700])}: () -> HostShape @Host(alice)\n"
+      "r = Sample{}: (HostShape) -> HostRing128Tensor (s) @Host(alice)\n" +
+      secret("x0", "Share: (Unknown)", "r");
+  for (int i = 1; i <= kProducts; ++i) {
+    text += secret(fmt::format("x{}", i), "Dot: (Unknown, Unknown)", fmt::format("x{}, x0", i - 1));
+  }
+  return SubmissionOf(text +
+                      fmt::format("y = Reveal: (Unknown) -> HostRing128Tensor (x{}) @Host(carole)\n"
+                                  "z = Output: (Unknown) -> HostRing128Tensor (y) @Host(carole)",
+                                  kProducts));
+}
+
 Tensor Vector(const std::vector<double>& values) {
   return Tensor::Of({DType::kFloat64, {std::ssize(values)}}, values);
 }

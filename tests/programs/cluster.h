@@ -62,6 +62,8 @@ extern const char kProductProgram[];
 
 Submission SubmissionOf(std::string_view program, NamedTensors arguments = {});
 Submission Product(double x, double y, std::string session_id = "");
+// Minutes of matrix products, which need no arguments and little memory.
+Submission LongJob();
 Tensor Vector(const std::vector<double>& values);
 
 // The result's one number, or NaN and a test failure.

@@ -2,6 +2,7 @@
 #include <absl/time/clock.h>
 #include <nlohmann/json.hpp>
 #include <sys/inotify.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -174,6 +175,40 @@ query = Input{arg_name = "columns"}: () -> HostString () @Host(alice)
       "approve " + program + " --session cluster.session --state alice-state ";
   EXPECT_THAT(Fail(approve + "--as alice"), HasSubstr("--allow columns=VALUE"));
   EXPECT_THAT(Fail(approve + "--allow y=1"), HasSubstr("no key or query"));
+}
+
+// The key is Bob's argument, which he sends to Carole. She is told another.
+TEST(SaveKeyTest, AKeyFromAPeerCannotRedirectASave) {
+  const Submission submission = SubmissionOf(R"(
+key = Input{arg_name = "key"}: () -> HostString () @Host(bob)
+x = Constant{value = HostFloat64Tensor([1])}: () -> Tensor<Float64> () @Host(carole)
+saved = Save: (HostString, Tensor<Float64>) -> HostUnit (key, x) @Host(carole))",
+                                             {{"key", Tensor::OfString("hers.csv")}});
+  auto jobs = SplitIntoJobs(submission, {{"bob", "bob"}, {"carole", "carole"}}).value();
+  jobs[0].arguments["key"] = Tensor::OfString("bobs.csv");
+  const TempFolder folder;
+  const auto network = NewLocalNetwork();
+  Engine engine(*network);
+  const std::jthread bob([&] { EXPECT_TRUE(engine.Run(jobs[0], *NoStorage()).ok()); });
+  EXPECT_EQ(engine.Run(jobs[1], *OpenFolderStorage(folder.path()).value()).status(), OkStatus());
+  EXPECT_TRUE(fs::exists(folder / "hers.csv"));
+  EXPECT_FALSE(fs::exists(folder / "bobs.csv"));
+}
+
+TEST_F(ConsentTest, RootApprovesAsTheFoldersOwner) {
+  if (geteuid() != 0) GTEST_SKIP() << "only root can act as another user";
+  constexpr uid_t kOwner = 54321;
+  fs::create_directory(folder_ / "dave-state");
+  fs::permissions(folder_.path(), fs::perms::others_exec, fs::perm_options::add);
+  ASSERT_EQ(chown(cluster_.StateOf("dave").c_str(), kOwner, kOwner), 0);
+  Approve("dave");
+  for (const auto& entry : fs::recursive_directory_iterator(cluster_.StateOf("dave"))) {
+    struct stat info{};
+    ASSERT_EQ(stat(entry.path().c_str(), &info), 0);
+    EXPECT_EQ(info.st_uid, kOwner) << entry.path();
+    EXPECT_EQ(info.st_mode & 077, 0) << entry.path();
+  }
+  EXPECT_THAT(Succeed("audit --state dave-state"), HasSubstr("by root"));
 }
 
 TEST_F(ConsentTest, AnApprovalExpires) {

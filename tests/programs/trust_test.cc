@@ -114,8 +114,9 @@ TEST_F(TrustTest, AForeignCertificateIsRefused) {
   ASSERT_EQ(InitCertificates(other.path(), std::vector<std::string>{"analyst"}), OkStatus());
   EXPECT_FALSE(SpeaksTo(other / "analyst.crt", other / "analyst.key"));
   Credentials foreign = LoadCredentials(other.path(), "analyst").value();
-  EXPECT_THAT(ErrorWith(members_, foreign), HasSubstr("not signed by the authority in our ca.crt"));
-  foreign.authorities += cluster_.CredentialsOf("analyst").authorities;
+  EXPECT_THAT(ErrorWith(members_, foreign), HasSubstr("not signed by the authority in ca.crt"));
+  foreign.trust = cluster_.CredentialsOf("analyst").trust;
+  foreign.dir.clear();
   EXPECT_THAT(ErrorWith(members_, foreign), HasSubstr("it refused our certificate"));
   ExpectTheNextSessionWorks();
 }
@@ -124,6 +125,7 @@ TEST_F(TrustTest, OnlyTheChoreographerMaySubmit) {
   Credentials bobs = cluster_.CredentialsOf("bob");
   EXPECT_THAT(ErrorWith(members_, bobs), HasSubstr("'bob' is not its choreographer"));
   bobs.identity = "analyst";
+  bobs.dir.clear();  // This folder has the analyst's real key too.
   EXPECT_THAT(ErrorWith(members_, bobs), HasSubstr("'bob' is not its choreographer"));
 }
 

@@ -69,8 +69,8 @@ StatusOr<absl::Time> TimeFrom(const Json& json) {
 Status MakeFolder(const fs::path& path) {
   std::error_code error;
   if (fs::is_directory(path, error)) return OkStatus();
-  const fs::path parent = fs::absolute(path, error).parent_path();
-  if (error) return InvalidArgument("cannot create {}: {}", path.string(), error.message());
+  const fs::path parent = path.has_parent_path() ? path.parent_path() : ".";
+  if (parent == path) return InvalidArgument("cannot create a folder in {}", path.string());
   RETURN_IF_ERROR(MakeFolder(parent));
   if (mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) {
     return SystemError(fmt::format("cannot create {}", path.string()));

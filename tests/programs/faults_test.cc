@@ -1,0 +1,110 @@
+// Late, slow and silent workers, and Saves that cannot finish. The times are those that
+// docs/workers.md promises.
+#include <absl/time/clock.h>
+#include <gmock/gmock.h>
+
+#include <csignal>
+#include <future>
+
+#include "tests/programs/cluster.h"
+#include "tests/programs/relay.h"
+
+namespace moose {
+namespace {
+
+using testing::HasSubstr;
+
+// The cluster's members, each reached through a relay.
+struct Relayed {
+  Relayed(const Cluster& cluster, Relay::Link link) : members(cluster.members()) {
+    for (Member& member : members) {
+      member.endpoint =
+          relays.emplace_back(std::make_unique<Relay>(member.endpoint, link))->endpoint();
+    }
+    client = RemoteRuntime::Create(members, cluster.CredentialsOf("analyst")).value();
+  }
+  std::vector<Member> members;
+  std::vector<std::unique_ptr<Relay>> relays;
+  std::unique_ptr<RemoteRuntime> client;
+};
+
+TEST(FaultsTest, ARunWaitsForAWorkerAndGoesOnSoonAfterItsStart) {
+  Cluster cluster;
+  cluster.worker("bob").Signal(SIGKILL);
+  cluster.worker("bob").Wait();
+  const auto client = cluster.Connect();
+  auto run = std::async([&] { return client->Run(Product(2, 3)); });
+  ASSERT_EQ(run.wait_for(std::chrono::seconds(3)), std::future_status::timeout);
+  cluster.Start("bob");
+  ASSERT_EQ(run.wait_for(std::chrono::seconds(2)), std::future_status::ready);
+  EXPECT_EQ(ProductIn(run.get()), 6);
+}
+
+void ASilentWorkerIsNamed() {
+  Cluster cluster;
+  const Relayed link(cluster, {});
+  auto run = std::async([&] { return link.client->Run(LongJob()); });
+  ASSERT_TRUE(AwaitLog(cluster.worker("bob"), "running"));
+  link.relays[1]->set_silent(true);
+  ASSERT_EQ(run.wait_for(std::chrono::seconds(30)), std::future_status::ready);
+  EXPECT_THAT(Message(run.get().status()), HasSubstr("bob"));
+  for (const char* role : {"alice", "carole"})
+    EXPECT_TRUE(AwaitLog(cluster.worker(role), "failed"));
+
+  link.relays[1]->set_silent(false);
+  EXPECT_EQ(ProductIn(link.client->Run(Product(2, 3))), 6);
+}
+
+// One value takes longer to cross than a silent link takes to be given up.
+void ASlowLinkIsWaitedFor() {
+  const Cluster cluster;
+  const Relayed link(cluster, {.delay = absl::Milliseconds(20), .bytes_per_second = 100'000});
+  const StatusOr<RunResult> result = link.client->Run(SubmissionOf(R"(
+    s = Constant{value = HostShape([350000])}: () -> HostShape @Host(alice)
+    x = Ones: (HostShape) -> HostFloat64Tensor (s) @Host(alice)
+    y = Sum{}: (HostFloat64Tensor) -> HostFloat64Tensor (x) @Host(bob)
+    z = Output{tag = "z"}: (HostFloat64Tensor) -> HostFloat64Tensor (y) @Host(bob))"));
+  EXPECT_EQ(ProductIn(result), 350000);
+}
+
+// Together, since each waits half a minute.
+TEST(FaultsTest, SilenceEndsASessionButSlownessDoesNot) {
+  const std::jthread slow(ASlowLinkIsWaitedFor);
+  ASilentWorkerIsNamed();
+}
+
+TEST(FaultsTest, EveryPartyLogsTheCauseOfAFailure) {
+  Cluster cluster;
+  EXPECT_FALSE(cluster.Connect()->Run(Product(2, std::nan(""))).ok());
+  for (const char* role : {"alice", "bob", "carole"}) {
+    EXPECT_TRUE(AwaitLog(cluster.worker(role), "failed: bob: test.moose:5:1: b = Cast(y)")) << role;
+  }
+}
+
+// A limit on file sizes stands for a full disk where its signal is ignored, and otherwise kills
+// the process in the middle of the write.
+TEST(FaultsTest, ASaveThatCannotFinishLeavesTheOldFile) {
+  const TempFolder folder;
+  folder.Write("save.moose", R"(
+    k = Constant{value = "kept.csv"}: () -> HostString @Host(alice)
+    s = Constant{value = HostShape([100000])}: () -> HostShape @Host(alice)
+    x = Ones: (HostShape) -> HostFloat64Tensor (s) @Host(alice)
+    u = Save: (HostString, HostFloat64Tensor) -> HostUnit (k, x) @Host(alice))");
+  folder.Write("kept.csv", "a\n7\n");
+  const auto save = [&](const std::string& trap) {
+    return RunCommand(
+        {"/bin/sh", "-c",
+         trap + "ulimit -c 0; ulimit -f 16; exec \"$0\" run save.moose --storage alice=.",
+         ProgramPath("moose")},
+        {.folder = folder.path()});
+  };
+  const Finished full = save("trap '' XFSZ; ");
+  EXPECT_EQ(full.status, 1);
+  EXPECT_THAT(full.err, HasSubstr("u = Save"));
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 2);
+  EXPECT_EQ(save("").status, 128 + SIGXFSZ);
+  EXPECT_EQ(folder.Read("kept.csv"), "a\n7\n");
+}
+
+}  // namespace
+}  // namespace moose
