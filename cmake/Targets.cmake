@@ -6,9 +6,10 @@ target_compile_options(moose_options INTERFACE
   -Wno-missing-field-initializers -Wno-sign-compare
   # GCC 12 raises these two falsely inside std::string and std::variant (bugs 105651, 80635).
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>)
-target_link_libraries(moose_options INTERFACE
+set(MOOSE_HEADER_DEPENDENCIES
   absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::status absl::statusor
   absl::strings absl::synchronization absl::time fmt::fmt Threads::Threads)
+target_link_libraries(moose_options INTERFACE ${MOOSE_HEADER_DEPENDENCIES})
 
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/precompiled.cc CONTENT "")
 add_library(moose_precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cc)
@@ -40,10 +41,10 @@ endfunction()
 
 # Installs a program, and gives it further names as links, in the build and when installed.
 function(moose_install_program name)
-  install(TARGETS ${name})
+  install(TARGETS ${name} COMPONENT programs)
   file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
   foreach(link ${ARGN})
     file(CREATE_LINK ${name} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${link} SYMBOLIC)
-    install(PROGRAMS ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${link} TYPE BIN)
+    install(PROGRAMS ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${link} TYPE BIN COMPONENT programs)
   endforeach()
 endfunction()

@@ -36,3 +36,5 @@ moose_test(programs moose_test_support nlohmann_json::nlohmann_json)
 add_dependencies(programs_test moose moose-worker)
 
 add_subdirectory(fuzz)
+add_test(NAME installed_package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installed-package ${PROJECT_BINARY_DIR}
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
