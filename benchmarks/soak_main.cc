@@ -50,7 +50,10 @@ Case RandomCase(Random& random) {
     text.Output(result, "y", roles[2]);
     std::ranges::transform(x, y, std::back_inserter(made.expected), function);
   };
-  if (kind % 5 == 0) {
+  if (made.overflows) {
+    const auto product = text.Add("Mul", {a, b});
+    text.Output(text.Add("Mul", {product, product}), "y", roles[2]);
+  } else if (kind % 5 == 0) {
     each(text.Add("Mul", {a, b}), std::multiplies());
   } else if (kind % 5 == 1) {
     each(text.Add("Less", {a, b}, test::kBool), std::less());

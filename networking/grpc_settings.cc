@@ -58,6 +58,8 @@ void PrepareProcessForGrpc() {
   // go back to the system each time. These are the highest to which glibc raises them by itself.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  // Each arena may then keep that much, and sessions on many threads would slowly fill them all.
+  mallopt(M_ARENA_MAX, 2);
 }
 
 std::shared_ptr<grpc::Channel> NewChannel(
