@@ -59,6 +59,7 @@ class FedTransport : public Transport {
 
   const TransportOptions& options() const override { return real_->options(); }
   int port() const override { return 0; }
+  absl::Time certificate_expiry() const override { return real_->certificate_expiry(); }
   EventLoop& loop() override { return real_->loop(); }
   void Serve(std::string_view, OnAccept on_accept) override { accept_ = std::move(on_accept); }
   void Start() override {}
