@@ -2,11 +2,13 @@
 ARG BASE=debian:bookworm-slim
 
 FROM ${BASE} AS build
+# Set if the context already has a package for this base in build/packages, which is then used.
+ARG PREBUILT
 WORKDIR /moose
 COPY scripts/install-packages scripts/
-RUN scripts/install-packages
+RUN [ -n "$PREBUILT" ] || scripts/install-packages
 COPY . .
-RUN scripts/package
+RUN [ -n "$PREBUILT" ] || { rm -rf build && scripts/package; }
 
 FROM ${BASE}
 COPY --from=build /moose/build/packages/moose-mpc_*.deb /tmp/
