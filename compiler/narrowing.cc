@@ -23,6 +23,8 @@ int NeededBits(const Node& node, int wanted) {
     case Op::kNeg:
     case Op::kMul:
     case Op::kDot:
+    case Op::kMatMul:
+    case Op::kTake:
     case Op::kSum:
     case Op::kXor:
     case Op::kView:

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "compiler/lowering.h"
+#include "ir/tensor_maps.h"
 #include "kernels/bits.h"
 
 namespace moose {
@@ -116,7 +117,7 @@ Status Planner::BindKernels(const Graph& source, Cpu cpu) {
 
 int64_t Planner::Work(NodeId id) const {
   const Node& node = graph_[id];
-  const int64_t terms = node.op == Op::kDot ? graph_[node.operands[1]].value.dims[0] : 0;
+  const int64_t terms = IsBilinear(node.op) ? graph_[node.operands[0]].value.dims.back() : 0;
   return kWorkOfACall + node.value.count() * (1 + terms / 4);
 }
 

@@ -115,6 +115,16 @@ StatusOr<TensorType> Selected(const Node& node, const TensorType& mask, TensorTy
   return x;
 }
 
+// Lowering leaves only this form of MatMul.
+StatusOr<Dims> StackedProductDims(const Dims& x, const Dims& y) {
+  if (x.size() != 3 || y.size() != 3 || x[0] != y[0] || x[2] != y[1]) {
+    return InvalidArgument("{} and {} are not two stacks of matrices", ToString(x), ToString(y));
+  }
+  const Dims result = {x[0], x[1], y[2]};
+  RETURN_IF_ERROR(CheckDims(result));
+  return result;
+}
+
 StatusOr<int64_t> ListLength(const Node& node, std::string_view attribute, DType dtype) {
   const TensorType& type = node.Get<Literal>(attribute).value.type();
   RETURN_IF_ERROR(CheckAmong(attribute, type.dtype, {dtype}));
@@ -190,6 +200,8 @@ StatusOr<TensorType> InferOnNumbers(const Node& node, Operands operands, const T
       return Converted(x, to, {x.dtype == kRing64 ? kFixed64 : kFixed128},
                        node.Int("fractional_precision"));
     case Op::kDot: return with_dims(x.dtype, DotDims(x.dims, operands[1]->dims));
+    case Op::kMatMul: return with_dims(x.dtype, StackedProductDims(x.dims, operands[1]->dims));
+    case Op::kTake: return with_dims(x.dtype, TakenDims(node, x.dims));
     case Op::kSum: return with_dims(x.dtype, ReducedDims(x.dims, node.GetIf<int64_t>("axis")));
     case Op::kArgmax:
     case Op::kRingFixedpointArgmax: {

@@ -29,6 +29,7 @@ enum class Op : uint8_t {
   kMirror,
   // Further operators of the language.
   kReciprocal, kRsqrt, kTanh, kErf, kGelu, kFloor,
+  kPermute, kRegroup, kTake, kPad, kMatMul, kConv, kMax, kForest,
   // Host operators that lowering emits.
   kView, kDraw, kExtract, kSar, kPack, kUnpack, kToPlanes, kFromPlanes, kCircuit, kTableSum,
   kFold, kTag, kRequire, kAfter, kAwait, kAsFixed, kGcm,

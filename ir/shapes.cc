@@ -19,6 +19,32 @@ StatusOr<Layout> Reshaped(const Dims& from, const Dims& to) {
   return Layout::Dense(to);
 }
 
+StatusOr<Layout> Regrouped(const Dims& from, Dims to) {
+  for (size_t i = 0; i < std::min(from.size(), to.size()); ++i) {
+    if (to[i] == 0) to[i] = from[i];
+  }
+  if (const auto rest = std::ranges::find(to, -1); rest != to.end()) {
+    *rest = 1;
+    RETURN_IF_ERROR(CheckDims(to));
+    *rest = ElementCount(from) / std::max<int64_t>(ElementCount(to), 1);
+  }
+  return Reshaped(from, to);
+}
+
+StatusOr<Layout> Permuted(const Dims& dims, const Dims& axes) {
+  const Dims strides = Layout::Dense(dims).strides;
+  Layout layout;
+  uint64_t seen = 0;
+  for (const int64_t axis : axes) {
+    ASSIGN_OR_RETURN(const int at, ResolveAxis(axis, dims));
+    seen |= uint64_t{1} << at;
+    layout.dims.push_back(dims[at]);
+    layout.strides.push_back(strides[at]);
+  }
+  if (axes.size() == dims.size() && seen + 1 == uint64_t{1} << dims.size()) return layout;
+  return InvalidArgument("axes must name each axis of shape {} once", ToString(dims));
+}
+
 StatusOr<Layout> Expanded(Dims dims, Dims axes) {
   const int64_t rank = dims.size() + axes.size();
   if (rank > kMaxRank) return CheckDims(Dims(rank));
@@ -153,6 +179,19 @@ StatusOr<Dims> ReducedDims(const Dims& dims, const int64_t* axis) {
   return result;
 }
 
+StatusOr<Dims> TakenDims(const Node& node, const Dims& dims) {
+  ASSIGN_OR_RETURN(const int axis, ResolveAxis(node.Int("axis"), dims));
+  const Dims& indices = node.Get<Dims>("indices");
+  for (const int64_t index : indices) {
+    if (index < -dims[axis] || index >= dims[axis])
+      return Layout::Index(dims, axis, index).status();
+  }
+  Dims result = dims;
+  result[axis] = static_cast<int64_t>(indices.size());
+  RETURN_IF_ERROR(CheckDims(result));
+  return result;
+}
+
 AroundAxis::AroundAxis(const Dims& dims, int axis) : extent(dims[axis]) {
   for (int i = 0; i < dims.size(); ++i) {
     if (i != axis) (i < axis ? outer : inner) *= dims[i];
@@ -220,14 +259,17 @@ Status Layout::Check(int64_t count) const {
 
 bool IsArrangement(Op op) {
   using enum Op;
-  constexpr Op kOps[] = {kReshape,   kBroadcast, kTranspose, kExpandDims, kSqueeze, kAtLeast2D,
-                         kIndexAxis, kIndex,     kSlice,     kDiag,       kView};
+  constexpr Op kOps[] = {kReshape,   kBroadcast, kTranspose, kExpandDims, kSqueeze,
+                         kAtLeast2D, kIndexAxis, kIndex,     kSlice,      kDiag,
+                         kView,      kPermute,   kRegroup};
   return std::ranges::count(kOps, op) > 0;
 }
 
 StatusOr<Layout> LayoutOf(const Node& node, const Dims& dims, const Dims& shape) {
   switch (node.op) {
     case Op::kReshape: return Reshaped(dims, shape);
+    case Op::kRegroup: return Regrouped(dims, node.Get<Dims>("shape"));
+    case Op::kPermute: return Permuted(dims, node.Get<Dims>("axes"));
     case Op::kBroadcast: return Layout::Broadcast(dims, shape);
     case Op::kExpandDims: return Expanded(dims, node.Get<Dims>("axis"));
     case Op::kSqueeze: return Squeezed(dims, node.GetIf<int64_t>("axis"));

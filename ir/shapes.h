@@ -17,6 +17,8 @@ StatusOr<Dims> BroadcastDims(const Dims& x, const Dims& y);
 StatusOr<Dims> DotDims(const Dims& x, const Dims& y);
 // Without an axis, everything is reduced.
 StatusOr<Dims> ReducedDims(const Dims& dims, const int64_t* axis);
+// Of a Take, whose indices it checks.
+StatusOr<Dims> TakenDims(const Node& node, const Dims& dims);
 
 // A tensor seen as [outer, extent, inner] around one axis.
 struct AroundAxis {

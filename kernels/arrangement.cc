@@ -97,6 +97,26 @@ Kernel Concat(const KernelCall& call) {
   });
 }
 
+Kernel Take(const KernelCall& call) {
+  const TensorType& x = call.operand(0);
+  const AroundAxis around(x.dims, *ResolveAxis(call.node().Int("axis"), x.dims));
+  Dims starts = call.node().Get<Dims>("indices");
+  for (int64_t& start : starts) start = (start < 0 ? start + around.extent : start) * around.inner;
+  return VisitUnsigned(x.dtype, [&]<typename T>(T) {
+    return Infallible(Kernel::Kind::kWhole, "copy", Cpu::kPortable, [=](const KernelArguments& a) {
+      T* out = a.out<T>();
+      for (int64_t row = 0; row < around.outer; ++row) {
+        const T* line = a.in<T>(0) + row * around.extent * around.inner;
+        if (around.inner == 1) {
+          for (const int64_t start : starts) *out++ = line[start];
+        } else {
+          for (const int64_t start : starts) out = std::copy_n(line + start, around.inner, out);
+        }
+      }
+    });
+  });
+}
+
 Kernel Select(const KernelCall& call) {
   const TensorType& x = call.operand(1);
   const AroundAxis around(x.dims, *ResolveAxis(call.node().Int("axis"), x.dims));
@@ -146,6 +166,7 @@ Resolution ResolveArrangement(const KernelCall& call) {
     case Op::kIdentity: return Kernel{Kernel::Kind::kAlias, "alias"};
     case Op::kView: return View(call);
     case Op::kConcat: return Concat(call);
+    case Op::kTake: return Take(call);
     case Op::kSelect: return Select(call);
     case Op::kBitDecompose:
       return VisitRing(call.operand(0).dtype,

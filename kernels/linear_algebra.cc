@@ -26,30 +26,47 @@ void InBands(int64_t extent, int64_t work, Band run) {
   }
 }
 
-// A vector is a row on the left and a column on the right.
+// A vector is a row on the left and a column on the right. A third axis stacks matrices.
 struct ProductSize {
-  explicit ProductSize(const KernelCall& call)
-      : rows(call.operand(0).dims.size() == 2 ? call.operand(0).dims[0] : 1),
-        terms(call.operand(1).dims[0]),
-        columns(call.operand(1).dims.size() == 2 ? call.operand(1).dims[1] : 1) {}
-  int64_t rows, terms, columns;
+  explicit ProductSize(const KernelCall& call) {
+    const Dims &x = call.operand(0).dims, &y = call.operand(1).dims;
+    stack = x.size() == 3 ? x[0] : 1;
+    rows = x.size() > 1 ? x[x.size() - 2] : 1;
+    terms = x.back();
+    columns = y.size() > 1 ? y.back() : 1;
+  }
+
+  template <typename T, typename Function>
+  void ForEachProduct(const KernelArguments& a, Function multiply) const {
+    for (int64_t i = 0; i < stack; ++i) {
+      Checkpoint();
+      multiply(a.in<T>(0) + i * rows * terms, a.in<T>(1) + i * terms * columns,
+               a.out<T>() + i * rows * columns);
+    }
+  }
+
+  int64_t stack, rows, terms, columns;
 };
 
 template <typename T>
 Kernel RingProduct(ProductSize size, Variant<Gemm<T>> gemm) {
   return Infallible(Kernel::Kind::kWhole, "gemm", gemm.needs, [=](const KernelArguments& a) {
-    gemm.run({a.in<T>(0), size.rows, size.terms, size.terms, 1},
-             {a.in<T>(1), size.terms, size.columns, size.columns, 1}, a.out<T>());
+    size.ForEachProduct<T>(a, [&](const T* x, const T* y, T* z) {
+      gemm.run({x, size.rows, size.terms, size.terms, 1},
+               {y, size.terms, size.columns, size.columns, 1}, z);
+    });
   });
 }
 
 template <typename T>
 Kernel FloatProduct(ProductSize size) {
   return Infallible(Kernel::Kind::kWhole, "Eigen", Cpu::kPortable, [=](const KernelArguments& a) {
-    InBands(size.rows, size.terms * size.columns, [&](int64_t row, int64_t rows) {
-      Matrix<T>::Map(a.out<T>() + row * size.columns, rows, size.columns).noalias() =
-          Matrix<T>::Map(a.in<T>(0) + row * size.terms, rows, size.terms) *
-          Matrix<T>::Map(a.in<T>(1), size.terms, size.columns);
+    size.ForEachProduct<T>(a, [&](const T* x, const T* y, T* z) {
+      InBands(size.rows, size.terms * size.columns, [&](int64_t row, int64_t rows) {
+        Matrix<T>::Map(z + row * size.columns, rows, size.columns).noalias() =
+            Matrix<T>::Map(x + row * size.terms, rows, size.terms) *
+            Matrix<T>::Map(y, size.terms, size.columns);
+      });
     });
   });
 }
@@ -95,7 +112,7 @@ Resolution ResolveLinearAlgebra(const KernelCall& call) {
   if (call.op() == Op::kInverse) {
     return VisitFloat(dtype, [&]<typename T>(T) { return Inverse<T>(call.result().dims[0]); });
   }
-  if (call.op() != Op::kDot || kFixed.Has(dtype)) return std::nullopt;
+  if ((call.op() != Op::kDot && call.op() != Op::kMatMul) || kFixed.Has(dtype)) return std::nullopt;
   const ProductSize size(call);
   if (dtype == DType::kRing64) return RingProduct<uint64_t>(size, ChooseGemm64(call.cpu()));
   if (dtype == DType::kRing128) return RingProduct<uint128>(size, ChooseGemm128(call.cpu()));

@@ -15,8 +15,8 @@ constexpr size_t kSmallValueBytes = 1024;
 bool IsFoldable(const Node& node) {
   using enum Op;
   // A product or an inverse can take far longer than its size suggests.
-  constexpr Op kLeftToTheRun[] = {kInput,  kLoad, kDraw, kDeriveSeed,
-                                  kOutput, kSave, kDot,  kInverse};
+  constexpr Op kLeftToTheRun[] = {kInput, kLoad, kDraw,   kDeriveSeed, kOutput,
+                                  kSave,  kDot,  kMatMul, kInverse};
   return node.op == kConstant || (std::ranges::count(kLeftToTheRun, node.op) == 0 &&
                                   node.value.count() <= kMostElementsFolded);
 }

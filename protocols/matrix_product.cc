@@ -15,8 +15,6 @@ struct Factor {
   Mask mask;
 };
 
-Pair Dot(const Pair& x, const Pair& y) { return {Dot(x[0], y[0]), Dot(x[1], y[1])}; }
-
 // Dealing this much takes well under a round.
 constexpr int64_t kMostCrossBits = 1 << 17;
 
@@ -56,23 +54,29 @@ Shared TermByTerm(const Shared& x, const Shared& y, const Dims& result) {
 }  // namespace
 
 MatrixProduct Dot(const Shared& x, const Shared& y, bool may_double) {
-  Trio& trio = *x.trio;
-  Shared z = Shared::Zero(trio, x.ring, OrRefuse(DotDims(x.dims, y.dims)));
-  z.width = 0;
-  if (x.is_public() || y.is_public()) {
-    z.own = x.is_public() ? Dot(Factor(x).known, Shares(y)) : Dot(Shares(x), Factor(y).known);
-    return {z, false};
-  }
-
-  if (z.count() > 0 && x.count() > 0) {
+  const Bilinear map = DotOf(x.dims, y.dims);
+  if (!x.is_public() && !y.is_public() && ElementCount(map.dims) > 0 && x.count() > 0) {
     const bool left_waits = SkipsSettling(x, y.count() / y.dims[0]) && y.is_masked();
     if (left_waits || (SkipsSettling(y, x.count() / y.dims[0]) && x.is_masked())) {
       const auto [masked, wrap] = MaskedAndRest(left_waits ? x : y);
       const auto [body, doubled] =
-          Dot(left_waits ? masked : x, left_waits ? y : masked, may_double);
-      const Shared wraps = TermByTerm(left_waits ? wrap : x, left_waits ? y : wrap, z.dims);
+          Apply(map, left_waits ? masked : x, left_waits ? y : masked, may_double);
+      const Shared wraps = TermByTerm(left_waits ? wrap : x, left_waits ? y : wrap, map.dims);
       return {body + wraps * (doubled ? 2 : 1), doubled};
     }
+  }
+  return Apply(map, x, y, may_double);
+}
+
+MatrixProduct Apply(const Bilinear& map, const Shared& x, const Shared& y, bool may_double) {
+  const auto each = [&](const Pair& a, const Pair& b) {
+    return Pair{map(a[0], b[0]), map(a[1], b[1])};
+  };
+  Shared z = Shared::Zero(*x.trio, x.ring, map.dims);
+  z.width = 0;
+  if (x.is_public() || y.is_public()) {
+    z.own = x.is_public() ? each(Factor(x).known, Shares(y)) : each(Shares(x), Factor(y).known);
+    return {z, false};
   }
 
   const Factor left(x), right(y);
@@ -84,18 +88,18 @@ MatrixProduct Dot(const Shared& x, const Shared& y, bool may_double) {
   if (m && n && (lacks_a_mask(0) || lacks_a_mask(1))) {
     // Evaluator i shared an operand itself, so each sum here has one term that is not zero.
     const int j = lacks_a_mask(1) ? 1 : 0, i = 1 - j;
-    z.own[i] = Dot(m[i] + a.parts[i], n[i] + b.parts[i]);
-    z.own[j] = Dot(m[j], b.parts[j]) + Dot(a.parts[j], n[j]);
-    dealers = Dot(a.sum, b.DealersPart(j)) + Dot(a.DealersPart(j), b.DealersPart(i));
+    z.own[i] = map(m[i] + a.parts[i], n[i] + b.parts[i]);
+    z.own[j] = map(m[j], b.parts[j]) + map(a.parts[j], n[j]);
+    dealers = map(a.sum, b.DealersPart(j)) + map(a.DealersPart(j), b.DealersPart(i));
   } else if (m && n && may_double) {
     // Degree-one polynomials at 1, -1 and infinity.
     doubled = true;
-    z.own = Dot(m + a.parts * 2, n + b.parts * 2);
+    z.own = each(m + a.parts * 2, n + b.parts * 2);
     const Wire a_gap = a.first_part * 2 - a.sum;
-    dealers = Dot(a_gap, b.sum - b.first_part * 2) * 2;
+    dealers = map(a_gap, b.sum - b.first_part * 2) * 2;
   } else {
-    z.own = Dot(m, Pair{n[0]} + b.parts) + Dot(a.parts, n);
-    dealers = Dot(a.sum, b.sum);
+    z.own = each(m, Pair{n[0]} + b.parts) + each(a.parts, n);
+    dealers = map(a.sum, b.sum);
   }
   if (dealers) z.terms.push_back({.value = dealers});
   return {z, doubled};

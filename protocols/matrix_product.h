@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ir/tensor_maps.h"
 #include "protocols/shared.h"
 
 namespace moose {
@@ -15,5 +16,8 @@ struct MatrixProduct {
 // the product is so small that dealing f bits for each multiplication is cheaper than that round.
 // Privacy: Deals and Opens are the only messages.
 MatrixProduct Dot(const Shared& x, const Shared& y, bool may_double);
+
+// The same for any bilinear map. A pending operand is always settled first.
+MatrixProduct Apply(const Bilinear& map, const Shared& x, const Shared& y, bool may_double);
 
 }  // namespace moose

@@ -60,6 +60,17 @@ Number Scaled(const Number& x, const Number& y, Shared product, Bound bound, int
   return z;
 }
 
+Number SumsOfProducts(
+    Number& x, Number& y, int64_t terms, int drop,
+    absl::FunctionRef<MatrixProduct(const Shared&, const Shared&, bool may_double)> multiply) {
+  const auto exact = [&](const Shared& a, const Shared& b) { return multiply(a, b, false).value; };
+  const uint128 room = drop == 0 ? Room(x, 0) : Room(x, drop) / 2;
+  const Bound bound =
+      x.fixed ? x.guard->LimitFactors(x, y, terms, room, exact) : (x.bound * y.bound).Times(terms);
+  const auto [product, doubled] = multiply(x.shares, y.shares, drop > 0);
+  return Scaled(x, y, Truncate(product, drop + doubled), bound.ShiftedDown(drop), drop);
+}
+
 }  // namespace
 
 Number Number::With(Shared other, Bound other_bound) const {
@@ -104,14 +115,17 @@ Number Multiply(Number x, Number y, int drop) {
 }
 
 Number Dot(Number x, Number y, int drop) {
-  OrRefuse(DotDims(x.shares.dims, y.shares.dims));
-  const int64_t terms = y.shares.dims[0];
-  const auto exact = [](const Shared& a, const Shared& b) { return Dot(a, b, false).value; };
-  const uint128 room = drop == 0 ? Room(x, 0) : Room(x, drop) / 2;
-  const Bound bound =
-      x.fixed ? x.guard->LimitFactors(x, y, terms, room, exact) : (x.bound * y.bound).Times(terms);
-  const auto [product, doubled] = Dot(x.shares, y.shares, drop > 0);
-  return Scaled(x, y, Truncate(product, drop + doubled), bound.ShiftedDown(drop), drop);
+  const int64_t terms = DotOf(x.shares.dims, y.shares.dims).terms;
+  return SumsOfProducts(x, y, terms, drop, [](const Shared& a, const Shared& b, bool may_double) {
+    return Dot(a, b, may_double);
+  });
+}
+
+Number Apply(const Bilinear& map, Number x, Number y, int drop) {
+  return SumsOfProducts(x, y, map.terms, drop,
+                        [&](const Shared& a, const Shared& b, bool may_double) {
+                          return Apply(map, a, b, may_double);
+                        });
 }
 
 Number Shift(Number x, int amount) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "ir/tensor_maps.h"
 #include "protocols/bound.h"
 #include "protocols/shared.h"
 
@@ -51,6 +52,7 @@ Number Sum(Number x, const int64_t* axis);
 // The product / 2^drop, rounded either way. Its fractional bits are the operands' less `drop`.
 Number Multiply(Number x, Number y, int drop);
 Number Dot(Number x, Number y, int drop);
+Number Apply(const Bilinear& map, Number x, Number y, int drop);
 
 // x·2^amount; a negative amount rounds either way. The fractional bits change with it.
 Number Shift(Number x, int amount);

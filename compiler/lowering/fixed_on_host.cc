@@ -83,11 +83,12 @@ Clear Added(Op op, const Clear& x, const Clear& y) {
 }
 
 Clear Multiplied(const Node& node, Clear x, const Clear& y) {
-  const Wire product = Emit(node.op, {x.wire, y.wire});
-  const int64_t terms = node.op == Op::kDot ? y.wire.dims()[0] : 1;
+  const Bilinear map = IsBilinear(node.op) ? BilinearOf(node, x.wire.dims(), y.wire.dims())
+                                           : Bilinear{.terms = 1, .apply = std::multiplies()};
+  const Wire product = map(x.wire, y.wire);
   const int fractional = std::exchange(x.precision.fractional, 2 * x.precision.fractional);
-  x = Checked(x, product, (x.bound * y.bound).Times(terms),
-              [&] { return Emit(node.op, {Size(x), Size(y)}); });
+  x = Checked(x, product, (x.bound * y.bound).Times(map.terms),
+              [&] { return map(Size(x), Size(y)); });
   return KeepsPrecision(node) ? Shifted(x, -fractional) : x;
 }
 
@@ -269,6 +270,8 @@ Clear LowerFixedOnHost(const Node& node, std::span<const Clear> operands) {
     case Op::kAbs:
       return Checked(x, Emit(node.op, {x.wire}), x.bound.Or(-x.bound), [&] { return Size(x); });
     case Op::kMul:
+    case Op::kMatMul:
+    case Op::kConv:
     case Op::kDot: return Multiplied(node, x, fixed[1]);
     case Op::kSum: return Summed(node, x);
     case Op::kMean: return Mean(node, x);

@@ -1,6 +1,7 @@
 // Operations in the clear at one host. Most are kernel calls as they stand.
 #include <cmath>
 
+#include "compiler/lowering/model_operators.h"
 #include "compiler/lowering/values.h"
 
 namespace moose {
@@ -107,6 +108,11 @@ Wire LowerPlain(Builder& builder, const Node& node, RoleId host, const std::vect
       return Sum(node, x) *
              builder.Scalar(host, x.dtype(), MeanFactor(node, TermCount(node, x.dims())));
     case Op::kCast: return Cast(x, result);
+    case Op::kMatMul:
+    case Op::kConv: return BilinearOf(node, x.dims(), wires[1].dims())(x, wires[1]);
+    case Op::kTake:
+    case Op::kPad: return Copied(node, x);
+    case Op::kMax: return MaxOnHost(node, x);
     case Op::kEqual: return AsDeclared(node, Emit(Op::kEqual, {x, wires[1]}));
     case Op::kEqualZero: {
       const bool is_array = x.dtype() == DType::kBit;
@@ -162,6 +168,7 @@ Clear LowerOnHost(Builder& builder, const Node& node, RoleId host,
       }
       return x;
     }
+    case Op::kForest: return ForestOnHost(operands);
     case Op::kDecrypt: return DecryptOnHost(node, wires[0], wires[1]);
     case Op::kOutput:
       Emit(Op::kOutput, {Exported(operands[0])}, node.attributes);

@@ -1,4 +1,5 @@
 // Operations on a replicated or additive placement.
+#include "compiler/lowering/model_operators.h"
 #include "compiler/lowering/values.h"
 #include "protocols/comparison.h"
 #include "protocols/guard.h"
@@ -42,7 +43,7 @@ void Align(const Node& node, std::vector<Number>& operands) {
     ring = std::max(ring, x.ring());
     precision = precision.Covering(*x.fixed);
   }
-  if (node.op == Op::kMul || node.op == Op::kDot || node.op == Op::kDiv ||
+  if (node.op == Op::kMul || IsBilinear(node.op) || node.op == Op::kDiv ||
       IsRealFunction(node.op)) {
     ring = std::max(ring, WorkingRing(DType::kFixed64, precision));
   }
@@ -139,6 +140,7 @@ Number LowerBitwise(const Node& node, const std::vector<Number>& operands) {
 
 Number LowerOnShares(const Node& node, std::vector<Number> operands, const Dims& shape,
                      ConstantFolder& constants) {
+  if (node.op == Op::kForest) return ForestOnShares(operands);
   Align(node, operands);
   Number x = operands[0];
   if (IsArrangement(node.op)) return View(x, OrRefuse(LayoutOf(node, x.shares.dims, shape)));
@@ -162,6 +164,12 @@ Number LowerOnShares(const Node& node, std::vector<Number> operands, const Dims&
     case Op::kAnd:
     case Op::kMul: return Multiply(x, operands[1], drop);
     case Op::kDot: return Dot(x, operands[1], drop);
+    case Op::kMatMul:
+    case Op::kConv:
+      return Apply(BilinearOf(node, x.shares.dims, operands[1].shares.dims), x, operands[1], drop);
+    case Op::kTake:
+    case Op::kPad: return CopiedOnShares(node, x);
+    case Op::kMax: return MaxOnShares(node, x);
     case Op::kSum: return Sum(x, axis);
     case Op::kRingFixedpointMean: {
       const uint128 factor = MeanFactor(node, TermCount(node, x.shares.dims));
