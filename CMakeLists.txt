@@ -24,7 +24,7 @@ find_package(OpenSSL 3 REQUIRED)
 include(cmake/Targets.cmake)
 
 # Each folder is one library, and includes only from the folders before it.
-set(MOOSE_FOLDERS proto ir kernels protocols compiler certs networking worker choreographer)
+set(MOOSE_FOLDERS proto ir kernels protocols compiler models certs networking worker choreographer)
 foreach(folder ${MOOSE_FOLDERS})
   add_subdirectory(${folder})
 endforeach()

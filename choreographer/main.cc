@@ -9,9 +9,11 @@
 #include <new>
 
 #include "choreographer/commands/commands.h"
+#include "choreographer/commands/import.h"
 #include "choreographer/commands/inputs.h"
 #include "compiler/passes.h"
 #include "compiler/stats.h"
+#include "ir/text.h"
 #include "ir/version.h"
 #include "worker/consent/terms.h"
 #include "worker/memory_flag.h"
@@ -163,6 +165,7 @@ class CommandLine {
     AddRun();
     AddCompile();
     AddExplain();
+    AddImport();
     AddStats();
     AddCerts();
     AddConsent();
@@ -351,6 +354,54 @@ class CommandLine {
     AddGuard(explain, explain_.program.options);
   }
 
+  void AddImport() {
+    CLI::App& import =
+        AddCommand(app_, "import", "Turn an ONNX model into a public program and secret weights",
+                   "moose import model.onnx -o model.moose --weights carole/weights.npy",
+                   [this] { return ImportCommand(import_); });
+    ImportOptions& options = import_.options;
+    AddText(import, "MODEL", "", "The ONNX file", import_.model)->required();
+    AddText(import, "-o,--output", "OUT", "The program to write (default: standard output)",
+            import_.program);
+    CLI::App& weights = *import.add_option_group("Weights")->require_option(1);
+    auto* secret = AddText(weights, "--weights", "FILE.npy",
+                           "The file to write, for its owner's storage folder", import_.weights);
+    weights.add_flag("--public-weights", "Put the weights in the program, for all to read");
+    AddText(import, "--weights-owner", "ROLE", "Who loads them (default: the third party)",
+            options.weights_owner)
+        ->needs(secret);
+    AddFlag(import, "--parties", "A,B,C", "Who computes (default: alice,bob,carole)",
+            [&](const std::string& list) {
+              const std::vector<std::string> names = absl::StrSplit(list, ',');
+              if (names.size() != 3) throw CLI::ValidationError("--parties", "name three");
+              std::ranges::copy(names, options.parties.begin());
+            });
+    AddText(import, "--input-owner", "ROLE", "Whose rows they are (default: the first party)",
+            options.input_owner);
+    AddText(import, "--receiver", "ROLE", "Who learns the predictions (default: the rows' owner)",
+            options.receiver);
+    AddFlag(import, "--fixed", "TYPE", "The precision (default: \"Fixed128(24, 40)\")",
+            [&](const std::string& name) {
+              const std::optional<Type> type = ParseType("Tensor<" + name + ">");
+              if (!type) throw CLI::ValidationError("--fixed", "this is not a type");
+              options.fixed = *type;
+            });
+    import.add_option("--result", options.outputs, "An output to compute (default: the scores)")
+        ->type_name("NAME")
+        ->allow_extra_args(false);
+    AddPairs(import, "--row-shape", "NAME=3x8x8", "An input's extents after the first, if open",
+             [&](const std::string& name, const std::string& extents) {
+               const Dims dims = OrBadUsage("--row-shape", ParseExtents(extents));
+               return options.row_shapes.emplace(name, dims).second;
+             });
+    import
+        .add_option("--missing", options.missing_value, "Allow NaN, with this unused number for it")
+        ->type_name("NUMBER");
+    import
+        .add_option("--tree-depth", options.tree_depth, "Pad secret trees to at least this depth")
+        ->type_name("DEPTH");
+  }
+
   void AddStats() {
     CLI::App& stats = AddCommand(app_, "stats", "Count a program's operations",
                                  "moose stats op-hist sum.moose", nullptr);
@@ -476,6 +527,7 @@ class CommandLine {
   std::function<Status()> action_;
   RunFlags run_;
   CompileFlags compile_;
+  ImportFlags import_;
   std::string second_file_;
   ExplainFlags explain_;
   ProgramFlags counted_;

@@ -6,7 +6,7 @@ find_package(pybind11 CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS native/*.cc)
 Python_add_library(_native MODULE WITH_SOABI ${sources})
 target_link_libraries(_native PRIVATE pybind11::headers)
-moose_configure(_native moose_choreographer)
+moose_configure(_native moose_choreographer moose_models)
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/pymoose)
 set_target_properties(_native PROPERTIES

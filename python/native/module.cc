@@ -8,4 +8,5 @@ PYBIND11_MODULE(_native, module) {
   BindExpressions(module);
   BindComputations(module);
   BindRuntimes(module);
+  BindModels(module);
 }

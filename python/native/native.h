@@ -42,5 +42,6 @@ void BindTensors(py::module_& module);
 void BindExpressions(py::module_& module);
 void BindComputations(py::module_& module);
 void BindRuntimes(py::module_& module);
+void BindModels(py::module_& module);
 
 }  // namespace moose::python

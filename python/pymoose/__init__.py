@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from pymoose import _native
 from pymoose import edsl as edsl
 from pymoose import elk_compiler as elk_compiler
+from pymoose import predictors as predictors
 from pymoose.cluster import LocalCluster as LocalCluster
 from pymoose.cluster import local_cluster as local_cluster
 from pymoose.compiled import MooseComputation as MooseComputation

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 _TypeFields = tuple[str, int, int]
+_NodeFields = tuple[str, str, list[str], list[str], dict[str, Tensor | list[str]]]
 
 version: str
 
@@ -82,5 +83,36 @@ class Runtime:
         /,
     ) -> tuple[dict[str, Tensor], dict[str, tuple[float, float, int, int, bool]]]: ...
 
+class ImportedModel:
+    @property
+    def inputs(self) -> list[tuple[str, list[int]]]: ...
+    @property
+    def outputs(self) -> list[tuple[str, list[int]]]: ...
+    @property
+    def weights(self) -> Tensor: ...
+    def program(self) -> Graph: ...
+    def part(self, from_scores: bool, to_scores: bool, /) -> Graph: ...
+
+class OnnxFile:
+    @staticmethod
+    def read(data: bytes, /) -> OnnxFile: ...
+    @staticmethod
+    def build(features: int, nodes: Sequence[_NodeFields], output: str, /) -> OnnxFile: ...
+    def imported(
+        self,
+        parties: Sequence[str],
+        fixed: _TypeFields,
+        outputs: Sequence[str],
+        row_shapes: Mapping[str, Sequence[int]],
+        missing_value: float | None,
+        input_owner: str,
+        receiver: str,
+        weights_owner: str,
+        weights_key: str,
+        tree_depth: int,
+        /,
+    ) -> ImportedModel: ...
+
+def onnx_operators() -> list[str]: ...
 def operators() -> list[tuple[str, str, str, list[str], str]]: ...
 def release_borrowed_arrays() -> None: ...
