@@ -148,7 +148,6 @@ class Model(Predictor):
         )
         part = self._part(imported, fixedpoint_dtype, False, False)
         weights = _arrays.from_tensor(imported.weights)
-        assert not isinstance(weights, str | list | tuple)
         return PublicProgram(Computation(imported.program()), part), weights
 
     def _import(

@@ -27,7 +27,9 @@ class DecisionTreeRegressor:
             for side in ("left_children", "right_children")
         )
         weights = dict(enumerate(tree_json["base_weights"]))
-        return cls(weights, (left, right), tree_json["split_conditions"], tree_json["split_indices"])
+        return cls(
+            weights, (left, right), tree_json["split_conditions"], tree_json["split_indices"]
+        )
 
 
 class TreeEnsembleRegressor(Model):
