@@ -366,7 +366,8 @@ class CommandLine {
     CLI::App& weights = *import.add_option_group("Weights")->require_option(1);
     auto* secret = AddText(weights, "--weights", "FILE.npy",
                            "The file to write, for its owner's storage folder", import_.weights);
-    weights.add_flag("--public-weights", "Put the weights in the program, for all to read");
+    weights.add_flag("--public-weights")
+        ->description("Put the weights in the program, for all to read");
     AddText(import, "--weights-owner", "ROLE", "Who loads them (default: the third party)",
             options.weights_owner)
         ->needs(secret);

@@ -73,7 +73,7 @@ Test TestOf(const TreeNode& node, const Value& rows) {
 // one in which they are very high, and one that is 1 for them and otherwise 0.
 enum Block : uint8_t { kMissingLow, kMissingHigh, kMissingFlag, kBlocks };
 
-double VeryHigh(const Value& rows) { return rows.emitter->limit() - 1; }
+double VeryHigh(const Value& rows) { return rows.emitter->largest(); }
 
 Value ColumnsOf(const Value& rows) {
   if (!rows.may_be_missing) return rows;

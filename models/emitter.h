@@ -27,6 +27,8 @@ class Emitter {
   double unit() const { return std::ldexp(1.0, -fractional()); }
   // Inputs and weights lie strictly between -limit and limit.
   double limit() const { return limit_; }
+  // The largest whole number below that.
+  double largest() const { return std::floor(std::nextafter(limit_, 0)); }
 
   // Call before making that many elements.
   void Spend(int64_t elements);

@@ -62,7 +62,7 @@ Value Mod(const Call& call) {
 }
 
 Value Clip(const Call& call) {
-  const double most = call.emitter.limit() - 1;
+  const double most = call.emitter.largest();
   const auto edge = [&](std::string_view attribute, size_t input) -> std::optional<Value> {
     if (!call.Has(attribute) && !call.Has(input)) return std::nullopt;
     const Value value = call.Has(input) ? call[input] : Reshaped(call.Reals(attribute), {});

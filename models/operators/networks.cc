@@ -163,13 +163,23 @@ Value ReducedFrom(Op op, const Value& x, int first) {
   return Reshaped(Reduced(op, Flattened(x, first), 1), dims);
 }
 
+// Multiplies the two halves until one position is left.
+Value Product(const Value& x, int axis) {
+  const int64_t extent = x.FixedExtent(axis), half = extent / 2;
+  if (extent == 0) Reject("axis {} is empty", axis);
+  if (extent == 1) return x;
+  const Value pairs = Sliced(x, axis, 0, half) * Sliced(x, axis, half, half);
+  if (extent % 2 == 0) return Product(pairs, axis);
+  return Product(Joined({{pairs, Sliced(x, axis, extent - 1, 1)}}, axis), axis);
+}
+
 Value Reduce(const Call& call, Op op, Value x) {
   const Dims axes = call.List("axes", 1).value_or(Dims());
   std::vector<bool> reduced(x.rank(), axes.empty() && call.Int("noop_with_empty_axes", 0) == 0);
   for (const int64_t axis : axes) reduced[x.Axis(axis)] = true;
   Dims kept;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    if (reduced[axis]) x = Reduced(op, x, axis);
+    if (reduced[axis]) x = op == Op::kMul ? Product(x, axis) : Reduced(op, x, axis);
     if (!reduced[axis] || call.Int("keepdims", 1) != 0) kept.push_back(x.dims[axis]);
   }
   return Reshaped(x, kept);
@@ -250,6 +260,7 @@ Operators NetworkOperators() {
       {"GlobalAveragePool", 1, "", [](C c) { return ReducedFrom(Op::kMean, c[0], 2); }},
       {"GlobalMaxPool", 1, "", [](C c) { return ReducedFrom(Op::kMax, c[0], 2); }},
       {"ReduceSum", 2, kReduce, [](C c) { return Reduce(c, Op::kSum, c[0]); }},
+      {"ReduceProd", 2, kReduce, [](C c) { return Reduce(c, Op::kMul, c[0]); }},
       {"ReduceMean", 2, kReduce, [](C c) { return Reduce(c, Op::kMean, c[0]); }},
       {"ReduceMax", 2, kReduce, [](C c) { return Reduce(c, Op::kMax, c[0]); }},
       {"ReduceMin", 2, kReduce, [](C c) { return -Reduce(c, Op::kMax, -c[0]); }},

@@ -83,7 +83,7 @@ CASES = {
     **{operator: binary(operator) for operator in BINARY.split()},
     **{
         f"Reduce{kind}": on_image(f"Reduce{kind}", ints(1, -1), keepdims=0)
-        for kind in ("Sum", "Mean", "Max", "Min", "L1", "L2", "SumSquare")
+        for kind in ("Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare")
     },
     **{f"Pow {y}": of_positive("Pow", y) for y in (0.0, 2.0, 3.0, -2.0, 0.5, -0.5, 1.7)},
     **{
@@ -117,7 +117,7 @@ CASES = {
     "MaxPool": on_image("MaxPool", pads=[1, 1, 1, 1], **POOL),
     "MaxPool ceil": on_image("MaxPool", ceil_mode=1, kernel_shape=[2, 3], strides=[2, 2]),
     "MaxPool dilated": on_image("MaxPool", dilations=[2, 2], pads=[1, 1, 1, 1], **POOL),
-    "MaxPool same": on_image("MaxPool", auto_pad="SAME_UPPER", **POOL),
+    "MaxPool same": on_image("MaxPool", auto_pad="SAME_UPPER", kernel_shape=[2, 3], strides=[2, 2]),
     "AveragePool": on_image("AveragePool", pads=[1, 1, 1, 1], **POOL),
     "AveragePool padding": on_image("AveragePool", pads=[1, 0, 1, 1], count_include_pad=1, **POOL),
     "AveragePool ceil": on_image("AveragePool", ceil_mode=1, kernel_shape=[2, 3], strides=[2, 2]),

@@ -17,6 +17,7 @@ from onnx_models import (
     with_secret_weights,
 )
 from parties import NAMES, alice, bob, carole, dave
+from pymoose import _native
 from pymoose.predictors import from_onnx
 
 MODES = {"LEQ": operator.le, "LT": operator.lt, "GTE": operator.ge, "GT": operator.gt}
@@ -128,7 +129,7 @@ def test_the_operator_of_opset_5():
         "nodes_modes": tensor([6, 0, 6], np.uint8),
         "nodes_featureids": [0, 1, 1],
         "nodes_splits": tensor([0, 0.5, 0]),
-        "membership_values": tensor([1, -0.5, 0.25, np.nan, 0, np.nan]),
+        "membership_values": tensor([1, -0.5, 0.25, np.nan, -1, np.nan]),
         "nodes_truenodeids": [1, 0, 2],
         "nodes_trueleafs": [0, 1, 1],
         "nodes_falsenodeids": [2, 1, 3],
@@ -211,10 +212,9 @@ def test_what_a_secret_node_costs(dtype, most_bits):
         stats = runtime.last_stats.values()
         return 8 * sum(each.bytes_sent for each in stats), max(each.rounds for each in stats)
 
-    (few_bits, rounds), (bits, _), (more_bits, _) = cost(1), cost(64), cost(128)
-    print(rounds, (cost(33)[0] - few_bits) / (32 * 20 * 63), (more_bits - bits) / (64 * 20 * 63))
-    assert (more_bits - bits) / (64 * 20 * 63) <= most_bits
-    assert rounds <= 8
+    (bits, rounds), (more_bits, _) = cost(1), cost(33)
+    assert (more_bits - bits) / (32 * 20 * 63) <= most_bits
+    assert rounds <= 8  # Sharing the rows, picking features, 3 to compare, 2 for leaves, revealing.
 
 
 @pytest.mark.parametrize(
@@ -249,3 +249,21 @@ def test_a_cycle_is_refused():
     attributes["nodes_truenodeids"][1] = 997
     with pytest.raises(ValueError, match="cycle"):
         from_onnx(model_of([2], lambda g, x: g.TreeEnsembleRegressor(x, **attributes)))
+
+
+def test_damaged_bytes_are_imported_or_refused():
+    trees = [random_tree(2, 4, [number], modes=list(MODES)) for number in range(3)]
+    original = np.frombuffer(classifier(trees, [0, 1, 2])[0].SerializeToString(), np.uint8)
+    refused = 0
+    for attempt in range(3000):
+        damaged = original.copy()
+        damaged[RNG.integers(len(damaged))] ^= 1 << RNG.integers(8)
+        cut = RNG.integers(len(damaged)) if attempt % 10 == 0 else None
+        hosts = "", "", "carole" * (attempt % 2)
+        try:
+            file = _native.OnnxFile.read(damaged[:cut].tobytes())
+            file.imported(NAMES[:3], ("Fixed128", 24, 40), [], {}, 9, *hosts, "w.npy", 0)
+        except ValueError as error:
+            assert not isinstance(error, UnicodeError)
+            refused += 1
+    assert 1500 < refused < 3000

@@ -40,6 +40,7 @@ def _class_of(model_proto: Any) -> type[Model]:
         return NeuralNetwork
     if found := [_BY_OPERATOR[operator] for operator in operators if operator in _BY_OPERATOR]:
         return found[0] if len(found) == 1 else Model
-    if sum(tensor.name.startswith("coefficient") for tensor in model_proto.graph.initializer) > 1:
+    names = [tensor.name for tensor in model_proto.graph.initializer]
+    if "MatMul" in operators and sum(name.startswith("coefficient") for name in names) > 1:
         return MLPClassifier if {"ZipMap", "ArgMax"} & set(operators) else MLPRegressor
     return Model
