@@ -178,7 +178,7 @@ StatusOr<Model> ImportOnnx(const models::OnnxFile& file, const ImportOptions& op
     return models::Importer(file, options, budget, false).Import();
   }
 } catch (const Refusal& refusal) {
-  return refusal.status;
+  return models::Printable(refusal);
 }
 
 std::vector<std::string> SupportedOnnxOperators() {

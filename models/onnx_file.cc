@@ -1,5 +1,6 @@
 #include "models/onnx_file.h"
 
+#include <absl/strings/escaping.h>
 #include <onnx.pb.h>
 
 #include <climits>
@@ -138,6 +139,11 @@ Element ElementOf(int64_t data_type) {
   }
 }
 
+Status Printable(const Refusal& refusal) {
+  const std::string message = Message(refusal.status);
+  return IsUtf8(message) ? refusal.status : InvalidArgument("{}", absl::CHexEscape(message));
+}
+
 StatusOr<OnnxFile> ReadOnnx(std::string_view bytes) try {
   onnx::ModelProto model;
   if (bytes.size() > INT_MAX ||
@@ -165,7 +171,7 @@ StatusOr<OnnxFile> ReadOnnx(std::string_view bytes) try {
   for (const auto& output : graph.output()) file.outputs.push_back(Read(output));
   return file;
 } catch (const Refusal& refusal) {
-  return refusal.status;
+  return Printable(refusal);
 }
 
 }  // namespace moose::models

@@ -43,6 +43,9 @@ struct OnnxFile {
   int64_t bytes = 0;
 };
 
+// An error can quote the names in a file, which need not be UTF-8.
+Status Printable(const Refusal& refusal);
+
 StatusOr<OnnxFile> ReadOnnx(std::string_view bytes);
 
 }  // namespace moose::models
