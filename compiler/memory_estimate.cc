@@ -24,6 +24,7 @@ const Action* As(const Plan::Step& step) {
 // What a kernel allocates for itself.
 size_t Workspace(const Graph& graph, const Node& node) {
   switch (node.op) {
+    case Op::kMatMul:
     case Op::kDot: {  // A transposed result, and Strassen's quarters of quarters.
       const TensorType &x = graph[node.operands[0]].value, &y = graph[node.operands[1]].value;
       const bool thin = node.value.dims.size() < 2 || std::ranges::min(node.value.dims) < 64;

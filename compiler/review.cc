@@ -23,8 +23,9 @@ bool IsOneOf(Op op, std::initializer_list<Op> ops) { return std::ranges::count(o
 
 bool Moves(Op op) {
   using enum Op;
-  return IsArrangement(op) || IsOneOf(op, {kIdentity, kShare, kReveal, kMirror, kDemirror, kSend,
-                                           kReceive, kAfter, kRepToAdt, kAdtToRep, kConcat});
+  return IsArrangement(op) ||
+         IsOneOf(op, {kIdentity, kShare, kReveal, kMirror, kDemirror, kSend, kReceive, kAfter,
+                      kRepToAdt, kAdtToRep, kConcat, kTake, kPad});
 }
 
 // Whether the result still shows its operands' elements, so that sharing them first hid nothing.
@@ -50,7 +51,8 @@ bool CanFail(const Graph& graph, const Node& node) {
 bool Wraps(const Node& node) {
   using enum Op;
   return kRings.Has(node.result.dtype) &&
-         IsOneOf(node.op, {kAdd, kAddN, kSub, kMul, kDot, kSum, kShl, kRingFixedpointMean});
+         IsOneOf(node.op,
+                 {kAdd, kAddN, kSub, kMul, kDot, kMatMul, kConv, kSum, kShl, kRingFixedpointMean});
 }
 
 class Reviewer {
@@ -177,8 +179,8 @@ class Reviewer {
   bool Mixes(const Node& node) const {
     using enum Op;
     const auto has_data = [&](NodeId id) { return values_[id].from.files.any(); };
-    return IsOneOf(node.op, {kDot, kSum, kMean, kArgmax, kSoftmax, kRingFixedpointMean,
-                             kRingFixedpointArgmax}) ||
+    return IsOneOf(node.op, {kDot, kMatMul, kConv, kForest, kMax, kSum, kMean, kArgmax, kSoftmax,
+                             kRingFixedpointMean, kRingFixedpointArgmax}) ||
            std::ranges::count_if(node.operands, has_data) > 1;
   }
 

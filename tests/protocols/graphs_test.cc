@@ -166,6 +166,24 @@ TEST(EachOperator, SendsOnlyWhatIsHiddenOrDeclared) {
         rings.Add("BitCompose", {rings.Add("BitDecompose", {x}, "ReplicatedBitArray64")}, ring),
         "y", owner);
     check(rings, 0);
+
+    ProgramText model;
+    const auto weights = [&](const Dims& dims, const std::string& type = kWide) {
+      return model.Input(Reals(std::vector<double>(ElementCount(dims)), dims), owner, type);
+    };
+    Value y = model.Input(Reals(std::vector<double>(12), {{2, 2, 3}}), "alice", kWide);
+    y = model.Add("Conv{strides = [1], dilations = [1], before = [1], after = [1], groups = 1}",
+                  {y, weights({2, 2, 3})});
+    y = model.Add("MatMul", {y, weights({2, 3, 3})});
+    y = model.Add("Pad{before = [0, 1, 0], after = [0, 0, 0]}", {y});
+    y = model.Add("Max{axis = 1}", {model.Add("Take{axis = 1, indices = [0, 2, 2, 1]}", {y})});
+    const std::string whole = FixedType(128, 64, 0);
+    std::vector<Value> trees = {y, weights({2, 3, 3}, whole), weights({2, 3}), weights({2, 4, 1})};
+    model.Output(model.Add("Forest", trees, kWide), "of complete trees");
+    trees.back() = weights({2, 4, 2});
+    trees.push_back(weights({2, 4, 4}, whole));
+    model.Output(model.Add("Forest", trees, kWide), "by paths", "bob");
+    check(model, 0);
   }
 }
 
