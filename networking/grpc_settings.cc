@@ -84,6 +84,10 @@ Status ExplainDialFailure(const grpc::Status& status, const std::string& endpoin
     return std::ranges::any_of(
         phrases, [&](const char* phrase) { return text.find(phrase) != std::string::npos; });
   };
+  // The attempt took too long, or met a worker that is shutting down.
+  if (status.error_code() == grpc::StatusCode::CANCELLED) {
+    return Error(StatusCode::kUnavailable, "cannot reach a worker at {} (no answer)", endpoint);
+  }
   if (status.error_code() != grpc::StatusCode::UNAVAILABLE) {
     return Error(static_cast<StatusCode>(status.error_code()), "the worker at {} refused: {}",
                  endpoint, text);

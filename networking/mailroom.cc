@@ -38,6 +38,8 @@ void Mailroom::Locked(Action action) {
     if (notice.local) {
       Deliver(notice.to, std::move(notice.letter));
     } else {
+      // Even to a lost peer, whose successor may have joined the run in the meantime.
+      if (notice.is_member) courier_.Connect(notice.to);
       courier_.Post(notice.to, {std::move(notice.letter)});
     }
   }
@@ -204,7 +206,8 @@ class Mailroom::Seat final : public Rendezvous {
       if (peer.member.role == role()) continue;
       notices.push_back({Address::Of(peer.local ? self_ : peer.member, self_),
                          {run_id_, role(), peer.member.role, 0, {}, shared},
-                         peer.local});
+                         peer.local,
+                         /*is_member=*/true});
     }
   }
 

@@ -92,6 +92,7 @@ class Mailroom {
     Address to;
     Letter letter;
     bool local = false;
+    bool is_member = false;  // Only a session's own addresses are ever dialled.
   };
   using Notices = std::vector<Notice>;
 

@@ -64,7 +64,16 @@ TEST_F(GrpcNetworkTest, ALostPeerEndsItsRunsAndTheNextRunReconnects) {
   EXPECT_THAT(Hear(*carole, kAlice, 0), StartsWith("bob: "));
   EXPECT_EQ(without_bob->status(), OkStatus());
   nodes_[kBob] = std::make_unique<Node>(OptionsOf("bob", port));
-  ExpectARoundWorks("next");
+  // No process restarts this fast. A connection to the old bob may yet end a run, but at both ends.
+  for (int attempt = 0;; ++attempt) {
+    const auto sender = Join(std::to_string(attempt), kAlice);
+    const auto receiver = Join(std::to_string(attempt), kBob);
+    Say(*sender, kBob, 0, "ping");
+    const std::string heard = Hear(*receiver, kAlice, 0);
+    if (heard == "ping") break;
+    ASSERT_THAT(heard, StartsWith("bob: "));
+    ASSERT_LT(attempt, 3);
+  }
 }
 
 TEST_F(GrpcNetworkTest, APeerThatLeavesInOrderStillDelivers) {
