@@ -7,10 +7,12 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cmath>
 #include <csignal>
-#include <future>
+#include <mutex>
 #include <numeric>
 #include <random>
+#include <thread>
 
 #include "tests/programs/cluster.h"
 #include "tests/support/program_text.h"
