@@ -16,7 +16,7 @@ namespace moose::fuzz {
 namespace {
 
 constexpr char kPayloadMark[] = "\n==\n";
-constexpr auto kLongestSession = std::chrono::milliseconds(500);
+constexpr auto kLongestSession = std::chrono::milliseconds(2000);
 
 class FedStream : public Stream {
  public:
@@ -27,12 +27,22 @@ class FedStream : public Stream {
     if (++writes_ == 2) spoke.set_value();  // The first only says that the link is accepted.
     loop_.After(absl::ZeroDuration(), [then = std::move(then)] { then(true); });
   }
-  void Finish() override {}
-  void Cancel() override {}
+  void Finish() override { ended_ = true; }
+  void Cancel() override { ended_ = true; }
 
+  // As an event of the loop, like a real frame: the link reads on only when the loop next polls.
   void Feed(std::string_view frame, bool ok = true) {
-    const EventLoop::Guard guard(loop_);
-    if (reading_) std::exchange(reading_, nullptr)(ok, {&frame, 1});
+    const auto fed = std::make_shared<std::promise<void>>();
+    const std::future<void> done = fed->get_future();
+    {
+      const EventLoop::Guard guard(loop_);
+      if (ended_) return;
+      loop_.After(absl::ZeroDuration(), [=, this] {
+        if (reading_) std::exchange(reading_, nullptr)(ok, {&frame, 1});
+        fed->set_value();
+      });
+    }
+    done.wait();
   }
   void Feed(const std::vector<Buffer>& slices) {
     std::string frame;
@@ -46,6 +56,7 @@ class FedStream : public Stream {
   EventLoop& loop_;
   std::function<void(bool, Slices)> reading_;
   int writes_ = 0;
+  bool ended_ = false;
 };
 
 // Has a real event loop, but neither listens nor dials, whatever addresses an input holds.
