@@ -11,16 +11,6 @@
 namespace moose {
 namespace {
 
-Status Catching(const Graph& source, NodeId id, absl::FunctionRef<void()> lower) {
-  Checkpoint();
-  try {
-    lower();
-    return OkStatus();
-  } catch (const Refusal& refusal) {
-    return At(source.Describe(id), refusal.status);
-  }
-}
-
 // Whether a lowered node can stand for the value. Precision, bounds and shares cannot be passed on.
 bool IsPlain(const Node& node) {
   return node.placement.is_host() && node.op != Op::kSend && !kFixed.Has(node.result.dtype) &&
@@ -54,6 +44,16 @@ std::vector<bool> FindDeferred(const Graph& graph, const Lowerer& lowerer) {
 }
 
 }  // namespace
+
+Status Catching(const Graph& source, NodeId id, absl::FunctionRef<void()> lower) {
+  Checkpoint();
+  try {
+    lower();
+    return OkStatus();
+  } catch (const Refusal& refusal) {
+    return At(source.Describe(id), refusal.status);
+  }
+}
 
 DType FedDType(const Node& node) {
   const DType dtype = Stored(node.result.dtype);

@@ -10,8 +10,7 @@ DTypeSet AllowedOperand(const OpDef& def, char letter) {
   if (def.op == Op::kDecrypt) {
     return letter == 'T' ? DTypeSet{kAesKey} : DTypeSet{kAesTensor, kFixed128AesTensor};
   }
-  if (def.op == Op::kMux && letter == '?') return kBits | kRings;
-  return letter == 'T' ? def.on_host | def.on_shares : AllowedBy(letter);
+  return letter == 'T' ? def.on_host | def.on_shares : DTypesOfLetter(letter);
 }
 
 // Returns the type that T stands for, or null if no operand says.
@@ -24,7 +23,7 @@ StatusOr<const Type*> CheckOperands(const OpDef& def, std::span<const Type> oper
   const Type* main = nullptr;
   for (size_t i = 0; i < operands.size(); ++i) {
     const Type& type = operands[i];
-    const char letter = def.signature[def.variadic() ? 0 : i];
+    const char letter = def.letter(i);
     const DTypeSet allowed = AllowedOperand(def, letter);
     if (!allowed.empty() && !allowed.Has(type.dtype) && type.dtype != kUnknown) {
       return InvalidArgument("operand {} of {} is {}, but must be one of {}", i + 1, def.name,
@@ -62,19 +61,6 @@ std::optional<Type> UsualResult(const OpDef& def, std::span<const Type> operands
 }
 
 }  // namespace
-
-DTypeSet AllowedBy(char letter) {
-  switch (letter) {
-    case 'B': return kBits;
-    case 'S': return {kShape};
-    case 's': return {kString};
-    case 'U': return {kUnit};
-    case 'K': return {kPrfKey};
-    case 'E': return {kSeed};
-    case 'R': return kRings;
-    default: return {};
-  }
-}
 
 Type LogicalType(DType dtype, int16_t integral, int16_t fractional) {
   if (dtype == kShape) return {Family::kLogical, dtype, Family::kHost};

@@ -10,9 +10,6 @@
 
 namespace moose {
 
-// What a letter other than T allows; empty for anything.
-DTypeSet AllowedBy(char letter);
-
 // The type under which a front end knows values of this dtype, wherever they are. A ciphertext
 // keeps the precision of its plaintext.
 Type LogicalType(DType dtype, int16_t integral = 0, int16_t fractional = 0);

@@ -4,7 +4,6 @@
 
 #include "compiler/edges.h"
 #include "compiler/passes.h"
-#include "compiler/signatures.h"
 #include "ir/quoting.h"
 #include "ir/text.h"
 
@@ -101,7 +100,7 @@ class NodeChecker {
       return InvalidArgument("{} is the secret {}, which only Reveal may bring to a {} placement",
                              Subject(index), ToString(type), placement_name());
     }
-    return CheckLetter(def_.signature[def_.variadic() ? 0 : index], type, index);
+    return CheckLetter(def_.letter(index), type, index);
   }
 
   Status CheckResult() {
@@ -126,7 +125,7 @@ class NodeChecker {
           "{} is {}, but {} needs it to be {} like the operand before; only Cast converts",
           Subject(index), ToString(type), def_.name, Name(dtype_));
     }
-    const DTypeSet allowed = AllowedBy(letter);
+    const DTypeSet allowed = DTypesOfLetter(letter);
     if (allowed.empty() || allowed.Has(type.dtype)) return OkStatus();
     return InvalidArgument("{} is {}, but {} supports only {} there", Subject(index),
                            ToString(type), def_.name, allowed.ToString());

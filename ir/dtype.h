@@ -66,9 +66,14 @@ class DTypeSet {
     for (const DType dtype : dtypes) bits_ |= uint64_t{1} << static_cast<int>(dtype);
   }
   constexpr bool Has(DType dtype) const { return bits_ >> static_cast<int>(dtype) & 1; }
+  constexpr bool Meets(DTypeSet other) const { return (bits_ & other.bits_) != 0; }
   constexpr bool empty() const { return bits_ == 0; }
   constexpr DTypeSet operator|(DTypeSet other) const {
     other.bits_ |= bits_;
+    return other;
+  }
+  constexpr DTypeSet Without(DTypeSet other) const {
+    other.bits_ = bits_ & ~other.bits_;
     return other;
   }
   // The names, separated by commas.
@@ -94,6 +99,10 @@ inline constexpr DTypeSet kAesTypes{DType::kAesKey, DType::kAesTensor, DType::kF
 // The dtype in which values of a declared dtype are held: kBit for bit arrays and AES types.
 constexpr DType Stored(DType dtype) {
   return (kBitArrays | kAesTypes).Has(dtype) ? DType::kBit : dtype;
+}
+
+constexpr DTypeSet Stored(DTypeSet dtypes) {
+  return dtypes.Meets(kBitArrays | kAesTypes) ? dtypes | kBits : dtypes;
 }
 
 // Calls `visit(T{})`, where T is the C++ type of one stored element. Rings are unsigned and fixed

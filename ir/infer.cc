@@ -22,17 +22,8 @@ Status CheckAmong(std::string_view what, DType dtype, DTypeSet allowed) {
 }
 
 DTypeSet Allowed(char letter, const OpDef& def) {
-  switch (letter) {
-    case 'B': return kBits;
-    case 'S': return {kShape};
-    case 's': return {kString};
-    case 'U': return {kUnit};
-    case 'K': return {kPrfKey};
-    case 'E': return {kSeed};
-    case 'R': return kRings;
-    case '?': return kBits;  // Only Mux's selector.
-    default: return def.on_host;
-  }
+  if (letter == 'W') return kBits;  // Lowering has turned a ring into bits.
+  return letter == 'T' ? def.on_host : DTypesOfLetter(letter);
 }
 
 // Returns the operand that gives the operator its dtype, or null if there is none.
@@ -46,7 +37,7 @@ StatusOr<const TensorType*> CheckOperands(const OpDef& def, Operands operands) {
   const TensorType* main = nullptr;
   for (size_t i = 0; i < operands.size(); ++i) {
     const TensorType& type = *operands[i];
-    const char letter = def.variadic() ? 'T' : def.signature[i];
+    const char letter = def.letter(i);
     RETURN_IF_ERROR(CheckAmong("an operand", type.dtype, Allowed(letter, def)));
     if (letter == 'T' && main == nullptr) main = &type;
     const bool same_bits = def.op == Op::kCircuit || letter != 'T' || type.bits == main->bits;

@@ -17,13 +17,17 @@ constexpr DTypeSet kPlaneSets{DType::kPlanes};
 constexpr DTypeSet kReals = kFixed | kFloats;
 constexpr DTypeSet kWords = kBits | kRings;
 constexpr DTypeSet kSigned = kRings | kFixed;
+constexpr DTypeSet kOrdered = kSigned | DTypeSet{DType::kUint64};
 constexpr DTypeSet kArithmetic = kRings | kReals | kInts;
 constexpr DTypeSet kShareable = kWords | kFixed | DTypeSet{DType::kUint64};
 constexpr DTypeSet kBitTensors = kBits | kBitArrays;
-constexpr DTypeSet kAnyShared = kShareable | kBitArrays | kAesTypes | kShapes;
-constexpr DTypeSet kAny =
-    kAnyShared | kNumbers | kPlaneSets |
-    DTypeSet{DType::kUnit, DType::kString, DType::kSeed, DType::kPrfKey, DType::kPacked};
+constexpr DTypeSet kComposable{DType::kBit, DType::kBitArray64, DType::kBitArray128};
+constexpr DTypeSet kSharedArrays{DType::kBitArray64, DType::kBitArray128, DType::kBitArray224};
+constexpr DTypeSet kSecrets = kShareable | kSharedArrays | kAesTypes;
+constexpr DTypeSet kAnyShared = kSecrets | kShapes;
+constexpr DTypeSet kData = kAnyShared | kBitArrays | kNumbers |
+                           DTypeSet{DType::kUnit, DType::kString, DType::kSeed, DType::kPrfKey};
+constexpr DTypeSet kAny = kData | kPlaneSets | DTypeSet{DType::kPacked};
 
 constexpr AttributeDef kAxis{"axis"};
 constexpr AttributeDef kSaturate{"saturate", kBool, kExtension};
@@ -31,15 +35,15 @@ constexpr AttributeDef kKnownShape{"shape", kIntList, kExtension};
 
 // clang-format off
 Ops InputAndOutput() { return {
-  {Op::kInput, "Input", ">T", kAny, kAnyShared, {{"arg_name", kString}, kKnownShape},
+  {Op::kInput, "Input", ">T", kData, kSecrets, {{"arg_name", kString}, kKnownShape},
    "The argument of that name. With `shape`, any other shape is refused."},
-  {Op::kOutput, "Output", "T>T", kAny, kNone, {{"tag", kString}},
+  {Op::kOutput, "Output", "T>T", kData, kNone, {{"tag", kString}},
    "Hands the value to the choreographer under `tag`."},
-  {Op::kLoad, "Load", "ss>T", kAny, kNone, {kKnownShape},
+  {Op::kLoad, "Load", "ss>T", kData, kNone, {kKnownShape},
    "Reads the file `key` from the host's storage, given (key, query)."},
-  {Op::kSave, "Save", "sT>U", kAny, kNone, {},
+  {Op::kSave, "Save", "sT>U", kData, kNone, {},
    "Writes the value to the file `key` in the host's storage, given (key, value)."},
-  {Op::kConstant, "Constant", ">T", kAny, kNone, {{"value", kLiteral}}, "The literal."},
+  {Op::kConstant, "Constant", ">T", kAny, kShareable, {{"value", kLiteral}}, "The literal."},
   {Op::kFill, "Fill", "S>T", kNumbers, kShareable, {{"value", kLiteral}},
    "A tensor of the shape, with the scalar literal everywhere."},
   {Op::kOnes, "Ones", "S>T", kNumbers, kShareable, {}, "A tensor of the shape, all 1."},
@@ -68,7 +72,7 @@ Ops Arithmetic() { return {
    "x / y. Integers round toward zero, and rings divide unsigned."},
   {Op::kNeg, "Neg", "T>T", kNumbers, kShareable, {}, "-x; NOT on bits."},
   {Op::kAddN, "AddN", "T*>T", kNumbers, kShareable, {}, "The sum of the operands."},
-  {Op::kDot, "Dot", "TT>T", kRings | kReals, kSigned, {},
+  {Op::kDot, "Dot", "TT>T", kArithmetic, kOrdered, {},
    "The product of vectors or matrices, rounded once."},
   {Op::kMatMul, "MatMul", "TT>T", kRings | kReals, kSigned, {},
    "NumPy's matmul: Dot on the last two axes, while the axes before them broadcast."},
@@ -77,7 +81,7 @@ Ops Arithmetic() { return {
     {"groups"}},
    "The cross-correlation of images [rows, channels, ...], padded with zeros, with filters "
    "[filters, channels / groups, ...], rounded once. Each list has an entry for each further axis."},
-  {Op::kSum, "Sum", "T>T", kArithmetic, kSigned, {{"axis", kInt, kOptional}},
+  {Op::kSum, "Sum", "T>T", kArithmetic, kOrdered, {{"axis", kInt, kOptional}},
    "The sum along `axis`, or of everything."},
   {Op::kMean, "Mean", "T>T", kReals, kFixed, {{"axis", kInt32, kOptional}},
    "The mean along `axis`, or of everything."},
@@ -85,24 +89,24 @@ Ops Arithmetic() { return {
 }; }
 
 Ops Order() { return {
-  {Op::kLess, "Less", "TT>B", kArithmetic, kSigned, {}, "x < y. Rings are signed."},
-  {Op::kGreater, "Greater", "TT>B", kArithmetic, kSigned, {}, "x > y. Rings are signed."},
+  {Op::kLess, "Less", "TT>B", kArithmetic, kOrdered, {}, "x < y. Rings are signed."},
+  {Op::kGreater, "Greater", "TT>B", kArithmetic, kOrdered, {}, "x > y. Rings are signed."},
   {Op::kEqual, "Equal", "TT>?", kNumbers, kShareable, {}, "x = y, as bits or as a ring's 0 and 1."},
-  {Op::kEqualZero, "EqualZero", "T>?", kBitArrays | kArithmetic, kBitArrays | kSigned, {},
+  {Op::kEqualZero, "EqualZero", "T>?", kBitArrays | kArithmetic, kSharedArrays | kOrdered, {},
    "Whether a number, or all the bits of a bit array, are 0."},
-  {Op::kMsb, "Msb", "T>?", kSigned | kBitArrays, kSigned | kBitArrays, {}, "The top bit."},
+  {Op::kMsb, "Msb", "T>?", kSigned | kBitArrays, kSigned | kSharedArrays, {}, "The top bit."},
   {Op::kSign, "Sign", "T>T", kRings | kReals | kSignedInts, kSigned, {},
    "-1 where x < 0, otherwise 1."},
   {Op::kAbs, "Abs", "T>T", kArithmetic, kSigned, {}, "The absolute value."},
   {Op::kRelu, "Relu", "T>T", kArithmetic, kSigned, {}, "max(x, 0)."},
-  {Op::kMux, "Mux", "?TT>T", kNumbers, kShareable, {}, "x where s is 1, otherwise y; (s, x, y)."},
-  {Op::kMaximum, "Maximum", "T*>T", kArithmetic, kSigned, {}, "The largest operand, elementwise."},
+  {Op::kMux, "Mux", "WTT>T", kNumbers, kShareable, {}, "x where s is 1, otherwise y; (s, x, y)."},
+  {Op::kMaximum, "Maximum", "T*>T", kArithmetic, kOrdered, {}, "The largest operand, elementwise."},
   {Op::kMax, "Max", "T>T", kArithmetic, kSigned, {kAxis}, "The largest value along `axis`."},
   {Op::kForest, "Forest", "T*>T", kReals, kFixed, {},
    "The leaf that each row reaches in each decision tree, as [rows, trees, outputs], given "
    "(rows, features, thresholds, leaves) and perhaps paths. A node sends a row left if the feature "
    "that it marks with a 1 is below its threshold."},
-  {Op::kArgmax, "Argmax", "T>?", kReals, kFixed, {kAxis, {"upmost_index"}},
+  {Op::kArgmax, "Argmax", "T>?", kArithmetic, kSigned, {kAxis, {"upmost_index"}},
    "The first position of the largest value along `axis`. On shares only the first "
    "`upmost_index` positions count, or all if it is -1."},
   {Op::kRingFixedpointArgmax, "RingFixedpointArgmax", "T>R", kRings, kRings,
@@ -147,27 +151,27 @@ Ops Conversion() {
 }; }
 
 Ops Bitwise() { return {
-  {Op::kAnd, "And", "TT>T", kWords | kPlaneSets | DTypeSet{DType::kPacked}, kBits, {}, "Bitwise AND."},
-  {Op::kOr, "Or", "TT>T", kWords, kBits, {}, "Bitwise OR."},
-  {Op::kXor, "Xor", "TT>T", kWords | kPlaneSets | DTypeSet{DType::kPacked}, kBits, {},
+  {Op::kAnd, "And", "TT>T", kWords | kPlaneSets | DTypeSet{DType::kPacked}, kWords, {}, "Bitwise AND."},
+  {Op::kOr, "Or", "TT>T", kWords, kWords, {}, "Bitwise OR."},
+  {Op::kXor, "Xor", "TT>T", kWords | kPlaneSets | DTypeSet{DType::kPacked}, kWords, {},
    "Bitwise XOR."},
   {Op::kShl, "Shl", "T>T", kRings, kRings, {{"amount"}}, "Shifts left."},
-  {Op::kShr, "Shr", "T>T", kRings, kNone, {{"amount"}}, "Shifts right, filling with zeros."},
+  {Op::kShr, "Shr", "T>T", kRings, kRings, {{"amount"}}, "Shifts right, filling with zeros."},
   {Op::kBitExtract, "BitExtract", "T>B", kRings, kRings, {{"bit_idx"}}, "One bit; 0 is the lowest."},
   {Op::kBitDecompose, "BitDecompose", "T>?", kRings, kRings, {},
    "The bits along a new first axis, lowest first."},
-  {Op::kBitCompose, "BitCompose", "T>R", kBitTensors, kBitTensors, {}, "Undoes BitDecompose."},
+  {Op::kBitCompose, "BitCompose", "T>R", kComposable, kComposable, {}, "Undoes BitDecompose."},
   {Op::kRingInject, "RingInject", "T>R", kBits, kBits, {{"bit_idx"}}, "The bit * 2^bit_idx."},
-  {Op::kShlDim, "ShlDim", "T>T", kBitTensors, kBitTensors, {{"amount"}, {"bit_length"}},
+  {Op::kShlDim, "ShlDim", "T>T", kBitTensors, kBits | kSharedArrays, {{"amount"}, {"bit_length"}},
    "Shifts along axis 0, filling with zeros."},
-  {Op::kIndex, "Index", "T>B", kBitTensors, kBitTensors, {{"index"}}, "One row of a bit array."},
-  {Op::kDecrypt, "Decrypt", "T?>?", kAesTypes, kAesTypes, {{"tagged", kBool, kExtension}},
+  {Op::kIndex, "Index", "T>B", kBitTensors, kBits | kSharedArrays, {{"index"}}, "One row of a bit array."},
+  {Op::kDecrypt, "Decrypt", "T?>?", {DType::kAesKey}, {DType::kAesKey}, {{"tagged", kBool, kExtension}},
    "Decrypts one AES-128-GCM block for each element, given (key, ciphertext). Along axis 0 the "
    "key has 128 bits, and the ciphertext 96 of nonce, 128 of block and, if `tagged`, 128 of tag."},
 }; }
 
 Ops Arrangement() { return {
-  {Op::kShape, "Shape", "T>S", kNumbers | kBitArrays, kShareable | kBitArrays, {}, "The extents."},
+  {Op::kShape, "Shape", "T>S", kNumbers | kBitArrays, kShareable | kSharedArrays, {}, "The extents."},
   {Op::kReshape, "Reshape", "TS>T", kNumbers, kShareable, {}, "The same elements in row-major order."},
   {Op::kBroadcast, "Broadcast", "ST>T", kNumbers, kShareable, {}, "NumPy's broadcast_to; (shape, x)."},
   {Op::kTranspose, "Transpose", "T>T", kNumbers, kShareable, {}, "Reverses the axes."},
@@ -229,7 +233,7 @@ Ops Lowered() {
   {Op::kTableSum, "TableSum", "T>R", kPlaneSets, kNone, {{"table", kLiteral}},
    "The sum of table[j] over the planes j whose bit is 1."},
   {Op::kFold, "Fold", "RT>R", kPacks, kNone, {}, "A polynomial hash at a point; (point, bits)."},
-  {Op::kTag, "Tag", "KT>T", kRings, kNone, {}, "HMAC-SHA-256 cut to 128 bits; (key, digest)."},
+  {Op::kTag, "Tag", "KT>T", {DType::kRing128}, kNone, {}, "HMAC-SHA-256 cut to 128 bits; (key, digest)."},
   {Op::kRequire, "Require", "T>U", kBits, kNone, {{"error", kString}, {"retry", kBool}},
    "Ends the run if any bit is 1. With `retry`, a careful run follows."},
   {Op::kAfter, "After", "TU>T", kAny, kNone, {}, "The value, once the unit is there."},
@@ -243,9 +247,12 @@ Ops Lowered() {
 
 Ops InOrder() {
   Ops all;
-  for (const Ops& family : {InputAndOutput(), Movement(), Arithmetic(), Order(), RealFunctions(),
-                            Conversion(), Bitwise(), Arrangement(), Randomness(), Lowered()}) {
-    all.insert(all.end(), family.begin(), family.end());
+  // In the order of OpFamily.
+  const Ops families[] = {InputAndOutput(), Movement(),   Arithmetic(), Order(),
+                          RealFunctions(),  Conversion(), Bitwise(),    Arrangement(),
+                          Randomness(),     Lowered()};
+  for (size_t i = 0; i < std::size(families); ++i) {
+    for (const OpDef& def : families[i]) all.emplace_back(def).family = static_cast<OpFamily>(i);
   }
   std::ranges::sort(all, {}, &OpDef::op);
   for (size_t i = 0; i < all.size(); ++i) MOOSE_CHECK(all[i].op == static_cast<Op>(i));
@@ -268,6 +275,20 @@ absl::flat_hash_map<std::string_view, Op> ByName() {
 std::span<const OpDef> AllOps() {
   static const Ops& ops = *new Ops(InOrder());
   return ops;
+}
+
+DTypeSet DTypesOfLetter(char letter) {
+  switch (letter) {
+    case 'B': return kBits;
+    case 'S': return {DType::kShape};
+    case 's': return {DType::kString};
+    case 'U': return {DType::kUnit};
+    case 'K': return {DType::kPrfKey};
+    case 'E': return {DType::kSeed};
+    case 'R': return kRings;
+    case 'W': return kWords;
+    default: return {};
+  }
 }
 
 const OpDef& Definition(Op op) { return AllOps()[static_cast<size_t>(op)]; }

@@ -38,22 +38,35 @@ enum class Op : uint8_t {
 
 inline constexpr int kMooseOpCount = static_cast<int>(Op::kMirror) + 1;
 
+// clang-format off
+enum class OpFamily : uint8_t {
+  kInputAndOutput, kMovement, kArithmetic, kOrder, kRealFunctions, kConversion, kBitwise,
+  kArrangement, kRandomness, kLowered,
+};
+// clang-format on
+
 struct OpDef {
   Op op;
   std::string_view name;
   // One letter for each operand, then ">" and one for the result; "T*" is one or more operands.
   //   T the operator's dtype   B bits    S a shape   s a string   U the unit
-  //   K a PRF key              E a seed  R a ring    ? any, checked when lowering
+  //   K a PRF key              E a seed  R a ring    W bits or a ring
+  //   ? any, checked when lowering
   std::string_view signature;
   DTypeSet on_host;                      // What T may be on a host or a mirrored placement.
   DTypeSet on_shares;                    // What T may be on a replicated or additive placement.
   std::vector<AttributeDef> attributes;  // In printed and binary order.
   std::string_view summary;
+  OpFamily family{};
 
   bool variadic() const { return signature.find('*') != std::string_view::npos; }
   // Of an operator that is not variadic.
   int arity() const { return static_cast<int>(signature.find('>')); }
+  char letter(size_t operand) const { return signature[variadic() ? 0 : operand]; }
 };
+
+// What a letter of a signature allows; empty for T and ?.
+DTypeSet DTypesOfLetter(char letter);
 
 const OpDef& Definition(Op op);
 inline std::string_view Name(Op op) { return Definition(op).name; }

@@ -7,7 +7,6 @@
 namespace moose {
 namespace {
 
-constexpr Precision kPlaintext{24, 40};
 constexpr int kNonceBits = 96, kBlockBits = 128;
 
 // The rows that spell a big-endian number, turned so that its lowest bit comes first.
@@ -25,8 +24,9 @@ struct Fields {
 };
 
 Fields FieldsOf(const Node& node, const Dims& key, DType dtype, const Dims& ciphertext) {
-  const Precision declared = PrecisionOf(node.result).value_or(kPlaintext);
-  if (node.result.dtype != DType::kFixed128 || declared.fractional != kPlaintext.fractional) {
+  const Precision declared = PrecisionOf(node.result).value_or(kDecryptedPrecision);
+  if (node.result.dtype != DType::kFixed128 ||
+      declared.fractional != kDecryptedPrecision.fractional) {
     Refuse(
         InvalidArgument("the result is Fixed128(24, 40), but is declared as {}; Cast it afterwards",
                         ToString(node.result)));
@@ -68,7 +68,7 @@ Clear DecryptOnHost(const Node& node, Wire key, Wire ciphertext) {
   std::vector<Wire> operands = {number(key, fields.key), number(ciphertext, fields.nonce),
                                 number(ciphertext, fields.block)};
   if (fields.tag) operands.push_back(number(ciphertext, *fields.tag));
-  return {key.builder().Emit(Op::kGcm, key.host(), operands), DType::kFixed128, kPlaintext,
+  return {key.builder().Emit(Op::kGcm, key.host(), operands), DType::kFixed128, kDecryptedPrecision,
           Bound::OfSignedBits(kBlockBits)};
 }
 
@@ -82,7 +82,7 @@ Number DecryptOnShares(const Node& node, const Number& key, const Number& cipher
                         std::string(kForgedCiphertext), bits.trio->builder().origin()});
   }
   return {key.guard, Compose(aes.DecryptGcm(nonce, block), DType::kRing128),
-          Bound::OfSignedBits(kBlockBits), kPlaintext};
+          Bound::OfSignedBits(kBlockBits), kDecryptedPrecision};
 }
 
 }  // namespace moose

@@ -179,23 +179,14 @@ Clear ThroughFloats(const Node& node, const std::vector<Clear>& operands) {
   return x;
 }
 
-Clear Converted(const Node& node, const Clear& x) {
-  const DType to = node.result.dtype;
-  if (!kFixed.Has(to)) return Clear::Plain(Cast(Decode(x, kFloats.Has(to) ? to : kReal), to));
-  const std::optional<Precision> precision = PrecisionOf(node.result);
-  if (!x.is_fixed()) {
-    if (!precision) Refuse(InvalidArgument("the result must state its precision"));
-    return Encode(kFloats.Has(x.dtype) ? x.wire : Cast(x.wire, kReal), to, *precision);
-  }
-  const Precision wanted = precision.value_or(x.precision);
-  Clear y = Shifted(OnRing(x, DType::kRing128), wanted.fractional - x.precision.fractional);
-  y.dtype = to;
-  y.precision = wanted;
-  return OnRing(y, WorkingRing(to, wanted));
-}
-
-int Attribute32(const Node& node, std::string_view name) {
-  return static_cast<int>(std::clamp<int64_t>(node.Int(name), -1, 1 << 16));
+// An integer or a bit, as fixed point without fractional bits.
+Clear WholeNumber(Wire x) {
+  if (kRings.Has(x.dtype()))
+    return {x, DType::kFixed128, {}, Bound::OfSignedBits(WordBits(x.dtype()))};
+  return {Cast(x, DType::kRing128),
+          DType::kFixed128,
+          {},
+          Bound::Within(Power(WordBits(x.dtype())) - 1)};
 }
 
 // Operators whose result is one of the operands' elements, or a bit or position.
@@ -225,6 +216,20 @@ Clear Encode(Wire real, DType dtype, Precision precision) {
           precision, Bound::OfSignedBits(range)};
 }
 
+Clear CastFixed(const Clear& x, const Type& type) {
+  const DType to = type.dtype;
+  if (!kFixed.Has(to)) return Clear::Plain(Cast(Decode(x, kFloats.Has(to) ? to : kReal), to));
+  const std::optional<Precision> precision = PrecisionOf(type);
+  if (!x.is_fixed() && !precision) Refuse(InvalidArgument("the result must state its precision"));
+  if (kFloats.Has(x.dtype)) return Encode(x.wire, to, *precision);
+  const Precision wanted = precision.value_or(x.precision);
+  Clear y = OnRing(x.is_fixed() ? x : WholeNumber(x.wire), DType::kRing128);
+  y = Shifted(y, wanted.fractional - y.precision.fractional);
+  y.dtype = to;
+  y.precision = wanted;
+  return OnRing(y, WorkingRing(to, wanted));
+}
+
 Wire Decode(const Clear& x, DType real) {
   return Emit(Op::kRingFixedpointDecode, {x.wire}, {2, x.precision.fractional}, real);
 }
@@ -240,11 +245,8 @@ Clear LowerFixedOnHost(const Node& node, std::span<const Clear> operands) {
   Clear x = fixed.empty() ? operands[0] : fixed[0];
   const int f = x.precision.fractional;
   switch (node.op) {
-    case Op::kCast: return Converted(node, x);
-    case Op::kFixedpointEncode:
-      return Encode(
-          x.wire, node.result.dtype,
-          {Attribute32(node, "integral_precision"), Attribute32(node, "fractional_precision")});
+    case Op::kCast: return CastFixed(x, node.result);
+    case Op::kFixedpointEncode: return Encode(x.wire, node.result.dtype, EncodedPrecision(node));
     case Op::kFixedpointDecode:
       if (node.Int("fractional_precision") != f) {
         Refuse(InvalidArgument("the value has {} fractional bits, not {}", f,
@@ -255,7 +257,7 @@ Clear LowerFixedOnHost(const Node& node, std::span<const Clear> operands) {
       Emit(Op::kAsFixed, {x.wire}, node.attributes, node.result.dtype);  // Checks the types.
       return {x.wire,
               node.result.dtype,
-              {0, Attribute32(node, "fractional_precision")},
+              {0, static_cast<int>(node.Int("fractional_precision"))},
               Bound::OfSignedBits(Bits(x))};
     default: break;
   }

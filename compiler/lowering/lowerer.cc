@@ -29,7 +29,21 @@ bool PassesFaultsOn(const Node& node) {
          (IsElementwise(node.op) || node.op == Op::kIdentity || node.op == Op::kAddN);
 }
 
-// The operations whose result reaches a branch of a Mux through elementwise operations.
+// Operations whose result every member knows, even on a replicated placement.
+bool IsPublic(const Node& node) {
+  return node.op == Op::kFill || node.op == Op::kOnes || node.op == Op::kZeros ||
+         node.op == Op::kConstant || node.result.dtype == DType::kShape;
+}
+
+bool NeedsOneHost(Op op) {
+  using enum Op;
+  constexpr Op kOps[] = {kInput,   kLoad,      kOutput, kSave, kSend,
+                         kReceive, kPrfKeyGen, kSample, kDraw};
+  return std::ranges::count(kOps, op) > 0;
+}
+
+}  // namespace
+
 std::vector<bool> FindConditional(const Graph& source) {
   std::vector<bool> conditional(source.size());
   for (NodeId id = source.size() - 1; id >= 0; --id) {
@@ -44,21 +58,6 @@ std::vector<bool> FindConditional(const Graph& source) {
   }
   return conditional;
 }
-
-// Operations whose result every member knows, even on a replicated placement.
-bool IsPublic(const Node& node) {
-  return node.op == Op::kFill || node.op == Op::kOnes || node.op == Op::kZeros ||
-         node.result.dtype == DType::kShape;
-}
-
-bool NeedsOneHost(Op op) {
-  using enum Op;
-  constexpr Op kOps[] = {kInput,   kLoad,      kOutput, kSave, kSend,
-                         kReceive, kPrfKeyGen, kSample, kDraw};
-  return std::ranges::count(kOps, op) > 0;
-}
-
-}  // namespace
 
 Lowerer::Parties::Parties(Builder& builder, const Placement& placement, Guard mode)
     : trio(builder, {placement.roles[0], placement.roles[1]}, placement.roles[2]),
@@ -307,8 +306,7 @@ Lowerer::Value Lowerer::LowerSecretInput(const Node& node, Parties& parties) {
   // Nobody has checked these shares, so nothing is known of their size.
   Number x{&parties.guard, shares, Bound::OfSignedBits(shares.modulus)};
   if (kFixed.Has(node.result.dtype)) {
-    x.fixed = PrecisionOf(node.result)
-                  .value_or(shares.ring == DType::kRing64 ? Precision{14, 23} : Precision{24, 40});
+    x.fixed = SharedInputPrecision(node.result);
   }
   return {.dtype = Stored(node.result.dtype), .sharings = {x}};
 }
@@ -350,7 +348,10 @@ Lowerer::Value Lowerer::LowerSecret(NodeId id, Parties& parties) {
   }
   Value result{.faults = InheritFaults(node, operands)};
   parties.guard.Begin(conditional_[id], node.Flag("saturate"));
-  const Number& z = result.sharings.emplace_back(LowerOnShares(node, operands, shape, constants_));
+  const Number& z = result.sharings.emplace_back(
+      kRings.Has(main) || main == DType::kUint64
+          ? LowerIntegersOnShares(node, main, operands, shape, constants_)
+          : LowerOnShares(node, operands, shape, constants_));
   std::ranges::move(parties.guard.End(), std::back_inserter(result.faults));
   if (!conditional_[id] || result.faults.size() > kMostConditionalFaults) {
     for (const Fault& fault : std::exchange(result.faults, {})) parties.guard.Enforce(fault);
@@ -363,8 +364,24 @@ Lowerer::Value Lowerer::LowerSecret(NodeId id, Parties& parties) {
   return result;
 }
 
+// Declared types are checked before lowering, but a result may be declared as Unknown.
+void Lowerer::CheckOperands(const Node& node) const {
+  const OpDef& def = Definition(node.op);
+  DTypeSet main = Stored(node.placement.is_secret() ? def.on_shares : def.on_host);
+  for (size_t i = 0; i < node.operands.size(); ++i) {
+    const DType dtype = values_[node.operands[i]].dtype;
+    const DTypeSet allowed = def.letter(i) == 'T' ? main : DTypesOfLetter(def.letter(i));
+    if (!allowed.empty() && !allowed.Has(dtype)) {
+      Refuse(InvalidArgument("operand {} is {}, but {} supports only {} there", i + 1, Name(dtype),
+                             def.name, allowed.ToString()));
+    }
+    if (def.letter(i) == 'T') main = {dtype};
+  }
+}
+
 void Lowerer::Lower(NodeId id) {
   const Node& node = source_[id];
+  CheckOperands(node);
   builder_.set_origin(id);
   std::span<const RoleId> hosts = node.placement.members();
   Parties* parties = nullptr;
@@ -375,7 +392,8 @@ void Lowerer::Lower(NodeId id) {
   values_[id] = parties ? LowerSecret(id, *parties) : LowerInClear(node, hosts);
   const DType declared = Stored(node.result.dtype);
   // Moose's Python front end declares an Argmax with its operand's dtype.
-  const bool is_position = node.result.family == Family::kLogical && values_[id].dtype == DType::kUint64;
+  const bool is_position =
+      node.result.family == Family::kLogical && values_[id].dtype == DType::kUint64;
   if (declared != DType::kUnknown && declared != values_[id].dtype && !is_position) {
     Refuse(InvalidArgument("the result is {}, but is declared as {}", Name(values_[id].dtype),
                            ToString(node.result)));

@@ -10,6 +10,12 @@
 
 namespace moose {
 
+// The operations whose result reaches a branch of a Mux through elementwise operations.
+std::vector<bool> FindConditional(const Graph& source);
+
+// Turns a Refusal into an error that names the operation.
+Status Catching(const Graph& source, NodeId id, absl::FunctionRef<void()> lower);
+
 // Lowers a source graph one operation at a time, and moves values to where they are used.
 // Throws Refusal.
 class Lowerer {
@@ -58,6 +64,7 @@ class Lowerer {
   Number ShareClear(const Value& value, Parties& parties);
   Wire Release(Value& value);
 
+  void CheckOperands(const Node& node) const;
   Value LowerInClear(const Node& node, std::span<const RoleId> hosts);
   Value LowerSecretInput(const Node& node, Parties& parties);
   Value LowerSecret(NodeId id, Parties& parties);

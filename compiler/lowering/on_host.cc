@@ -36,9 +36,14 @@ Clear FillValue(Builder& builder, const Node& node, RoleId host) {
 }
 
 Clear Constant(Builder& builder, const Node& node, RoleId host) {
-  const Wire value = builder.Constant(host, node.Get<Literal>("value").value);
-  const std::optional<Precision> precision = PrecisionOf(node.result);
-  return precision ? Encode(value, node.result.dtype, *precision) : Clear::Plain(value);
+  const Tensor& value = node.Get<Literal>("value").value;
+  if (!kFixed.Has(value.dtype())) return Clear::Plain(builder.Constant(host, value));
+  const DType ring = value.dtype() == DType::kFixed64 ? DType::kRing64 : DType::kRing128;
+  const Tensor units({ring, value.dims()}, value.buffer());
+  const Clear x{
+      builder.Constant(host, units), value.dtype(), {0, value.type().bits}, BoundOf(units)};
+  CheckPrecision(x.dtype, x.precision);
+  return CastFixed(x, node.result);
 }
 
 Clear Arranged(const Node& node, std::span<const Clear> operands) {
@@ -107,7 +112,14 @@ Wire LowerPlain(Builder& builder, const Node& node, RoleId host, const std::vect
     case Op::kRingFixedpointMean:
       return Sum(node, x) *
              builder.Scalar(host, x.dtype(), MeanFactor(node, TermCount(node, x.dims())));
-    case Op::kCast: return Cast(x, result);
+    case Op::kCast:
+      if (kRings.Has(x.dtype()) && kFloats.Has(result)) {  // Rings are signed.
+        return Emit(Op::kRingFixedpointDecode, {x}, {2, 0}, result);
+      }
+      return Cast(x, result);
+    case Op::kDot:
+      if (!kInts.Has(x.dtype())) return Dot(x, wires[1]);
+      return Cast(Dot(Cast(x, DType::kRing64), Cast(wires[1], DType::kRing64)), x.dtype());
     case Op::kMatMul:
     case Op::kConv: return BilinearOf(node, x.dims(), wires[1].dims())(x, wires[1]);
     case Op::kTake:
@@ -134,6 +146,13 @@ Wire LowerPlain(Builder& builder, const Node& node, RoleId host, const std::vect
     case Op::kBitDecompose: return AsDeclared(node, Emit(Op::kBitDecompose, {x}));
     case Op::kRingInject: return Cast(x, result) << BitPosition(node, "bit_idx", result);
     case Op::kShlDim: return ShiftRows(node, x);
+    case Op::kRequire: {  // If another run may follow, nobody can leave this one before.
+      const Wire passed = Emit(Op::kRequire, {x}, node.attributes);
+      for (RoleId role = 0; node.Flag("retry") && role < builder.graph().roles.size(); ++role) {
+        Emit(Op::kAwait, {passed.MoveTo(role)});
+      }
+      return passed;
+    }
     default: return builder.Emit(node.op, host, wires, node.attributes, {result});
   }
 }
@@ -163,7 +182,7 @@ Clear LowerOnHost(Builder& builder, const Node& node, RoleId host,
     case Op::kAfter: {
       Clear x = operands[0];
       const bool arrives = builder.graph()[x.wire.id()].host() != host;
-      if (arrives || node.op == Op::kAfter) {
+      if (arrives || (node.op == Op::kAfter && x.dtype != DType::kShape)) {
         x.wire = builder.Emit(node.op == Op::kAfter ? node.op : Op::kIdentity, host, wires);
       }
       return x;

@@ -25,6 +25,18 @@ std::optional<Precision> PrecisionOf(const Type& type) {
   return precision;
 }
 
+Precision SharedInputPrecision(const Type& type) {
+  return PrecisionOf(type).value_or(type.dtype == DType::kFixed64 ? Precision{14, 23}
+                                                                  : Precision{24, 40});
+}
+
+Precision EncodedPrecision(const Node& fixedpoint_encode) {
+  const auto bits = [&](std::string_view name) {
+    return static_cast<int>(std::clamp<int64_t>(fixedpoint_encode.Int(name), -1, 1 << 16));
+  };
+  return {bits("integral_precision"), bits("fractional_precision")};
+}
+
 bool KeepsPrecision(const Node& node) { return node.result.family == Family::kLogical; }
 
 Dims ShapeValue(const Clear& shape) {

@@ -28,6 +28,11 @@ DType WorkingRing(DType dtype, Precision precision);
 std::optional<Precision> PrecisionOf(const Type& type);
 void CheckPrecision(DType dtype, Precision precision);
 
+// The precisions that a type need not state.
+Precision SharedInputPrecision(const Type& type);
+Precision EncodedPrecision(const Node& fixedpoint_encode);
+inline constexpr Precision kDecryptedPrecision{24, 40};
+
 // Whether a product or mean keeps its operands' fractional bits. On any type but Tensor<...> it
 // doubles them, and the program truncates.
 bool KeepsPrecision(const Node& node);
@@ -54,11 +59,17 @@ Clear LowerFixedOnHost(const Node& node, std::span<const Clear> operands);
 Number LowerOnShares(const Node& node, std::vector<Number> operands, const Dims& shape,
                      ConstantFolder& constants);
 
+// The same where the operands are rings or Uint64, as `dtype` says.
+Number LowerIntegersOnShares(const Node& node, DType dtype, std::vector<Number> operands,
+                             const Dims& shape, ConstantFolder& constants);
+
 Clear DecryptOnHost(const Node& node, Wire key, Wire ciphertext);
 Number DecryptOnShares(const Node& node, const Number& key, const Number& ciphertext);
 
 // Refuses NaN, infinity and what lies outside the type's range.
 Clear Encode(Wire real, DType dtype, Precision precision);
+// To or from fixed point. A type that states no precision keeps that of `x`.
+Clear CastFixed(const Clear& x, const Type& type);
 Wire Decode(const Clear& x, DType real);
 // As a Tensor of its own dtype, for an Output or a Save.
 Wire Exported(const Clear& x);
