@@ -4,8 +4,6 @@
 #include <new>
 #include <thread>
 
-#include "worker/memory_storage.h"
-
 namespace moose {
 namespace {
 
@@ -19,6 +17,10 @@ StatusOr<PartyResult> RunParty(Engine& engine, const Job& job, Storage& storage,
 }
 
 }  // namespace
+
+MemoryStorage NoFolder(const std::string& role) {
+  return MemoryStorage(fmt::format("{0} has no files; add --storage {0}=DIR", role));
+}
 
 LocalRuntime::LocalRuntime(std::map<std::string, std::shared_ptr<Storage>> storage)
     : storage_(std::move(storage)), network_(NewLocalNetwork()), engine_(*network_) {}
@@ -34,7 +36,7 @@ StatusOr<RunResult> LocalRuntime::Run(const Submission& submission, std::stop_to
   RunResult result;
   Status cause;
   const auto play = [&](const Job& job) {
-    MemoryStorage memory(fmt::format("{0} has no files; add --storage {0}=DIR", job.role));
+    MemoryStorage memory = NoFolder(job.role);
     const auto own = storage_.find(job.role);
     StatusOr<PartyResult> party =
         RunParty(engine_, job, own == storage_.end() ? memory : *own->second, stop_all.get_token());

@@ -5,9 +5,13 @@
 #include <string>
 
 #include "choreographer/runtime.h"
+#include "worker/memory_storage.h"
 #include "worker/storage.h"
 
 namespace moose {
+
+// An empty store in memory, whose errors say how to give the role a folder.
+MemoryStorage NoFolder(const std::string& role);
 
 // All parties in this process, one thread each, on the same code as workers. The user is every
 // party's owner here, so errors keep their PrivateDetail.

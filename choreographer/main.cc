@@ -12,6 +12,7 @@
 #include "choreographer/commands/import.h"
 #include "choreographer/commands/inputs.h"
 #include "compiler/passes.h"
+#include "compiler/reference.h"
 #include "compiler/stats.h"
 #include "ir/text.h"
 #include "ir/version.h"
@@ -167,6 +168,10 @@ class CommandLine {
     AddExplain();
     AddImport();
     AddStats();
+    AddCommand(app_, "operators", "Print the operator reference", "moose operators | less", [] {
+      std::cout << OperatorReference();
+      return OkStatus();
+    });
     AddCerts();
     AddConsent();
     AddSessionCommands();
@@ -239,6 +244,9 @@ class CommandLine {
     AddTimeout(run, "End the run if it takes longer", run_);
     AddGuard(run, run_.program.options);
     AddMaxMemory(run);
+    run.add_flag("--clear", run_.clear,
+                 "Rehearse without cryptography, and show each operation's size and error")
+        ->excludes("--output-dir", "--stats");
   }
 
   void CheckRun() {
@@ -251,6 +259,7 @@ class CommandLine {
     }
     CheckCredentials(session);
     if (!session.path.empty()) {
+      if (run_.clear) throw CLI::ValidationError("--clear is for runs in this process");
       if (run_.storage.empty()) return;
       throw CLI::ValidationError("--storage is for runs in this process; a worker has its own");
     }

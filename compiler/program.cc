@@ -110,8 +110,12 @@ std::string ProgramFile::Fingerprint() const {
 }
 
 StatusOr<std::shared_ptr<const Program>> Program::Create(ProgramFile file) {
-  auto program = std::make_shared<Program>();
   ASSIGN_OR_RETURN(Graph graph, ReadGraph(file.bytes, file.format, file.name));
+  return Create(std::move(file), std::move(graph));
+}
+
+StatusOr<std::shared_ptr<const Program>> Program::Create(ProgramFile file, Graph graph) {
+  auto program = std::make_shared<Program>();
   ASSIGN_OR_RETURN(graph, FillTypes(std::move(graph)));
   ASSIGN_OR_RETURN(graph, SortTopologically(std::move(graph)));
   RETURN_IF_ERROR(CheckWellFormed(graph));

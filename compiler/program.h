@@ -30,6 +30,8 @@ struct Parameter {
 // A program that is read, checked, ordered and pruned. Immutable.
 struct Program {
   static StatusOr<std::shared_ptr<const Program>> Create(ProgramFile file);
+  // From a graph made in memory, for a run in this process. `file` need only have a name.
+  static StatusOr<std::shared_ptr<const Program>> Create(ProgramFile file, Graph graph);
 
   ProgramFile file;
   Graph graph;                                 // `graph.roles` are the parties to a run.

@@ -49,6 +49,7 @@ struct RunFlags {
   SessionFlags session;
   ReportFlags report;
   std::optional<double> timeout_seconds;
+  bool clear = false;
 };
 
 Status RunCommand(const RunFlags& flags);

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "choreographer/commands/commands.h"
+#include "choreographer/rehearsal.h"
 #include "choreographer/runtime.h"
 
 namespace moose {
@@ -16,6 +17,9 @@ Status PrepareReport(const ReportFlags& flags);
 
 // Outputs are shown in the order of `tags`, or by tag if it is empty.
 Status Report(const ReportFlags& flags, const RunResult& result, std::span<const std::string> tags);
+
+// Shows the operations that were rehearsed, and returns the failure that ended them, if any.
+Status Report(const ReportFlags& flags, const Graph& graph, const Rehearsal& rehearsal);
 
 // The parts of Report.
 void PrintReadably(const RunResult& result, std::span<const std::string> tags, std::ostream& out);

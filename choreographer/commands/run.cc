@@ -78,6 +78,10 @@ Status RunCommand(const RunFlags& flags) {
   std::unique_ptr<Runtime> runtime = std::move(session.workers);
   if (runtime == nullptr) {
     ASSIGN_OR_RETURN(auto folders, OpenFolders(*submission.program, flags.storage));
+    if (flags.clear) {
+      ASSIGN_OR_RETURN(const Rehearsal rehearsal, Rehearse(submission, folders));
+      return Report(flags.report, submission.program->graph, rehearsal);
+    }
     runtime = std::make_unique<LocalRuntime>(std::move(folders));
   }
   return AwaitAndReport(flags.report, submission.program->output_tags,
