@@ -6,6 +6,7 @@
 
 #include "choreographer/local_runtime.h"
 #include "compiler/clear_twins.h"
+#include "ir/quoting.h"
 #include "worker/inputs.h"
 
 namespace moose {
@@ -89,6 +90,30 @@ StatusOr<Rehearsal> Rehearse(const Submission& submission,
     }
   }
   return rehearsal;
+}
+
+std::string ToTable(const Graph& graph, const Rehearsal& rehearsal) {
+  std::vector<std::array<std::string, 6>> rows = {
+      {"Operation", "Type", "Largest", "Headroom", "Error", ""}};
+  for (const Rehearsed& row : rehearsal.operations) {
+    const Node& node = graph[row.id];
+    const bool bounded = row.headroom && std::isfinite(*row.headroom);
+    rows.push_back({fmt::format("{} = {}", SpellName(node.name), Name(node.op)),
+                    ToString(node.result), fmt::format("{:.6g}", row.largest),
+                    bounded ? fmt::format("{:.1f} bits", *row.headroom) : "-",
+                    row.error ? fmt::format("{:.2g}", *row.error) : "-",
+                    row.undefined > 0 ? fmt::format("  {} undefined", row.undefined) : ""});
+  }
+  std::array<size_t, 2> widths{};
+  for (const auto& row : rows) {
+    for (const int i : {0, 1}) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string table;
+  for (const auto& row : rows) {
+    table += fmt::format("{:<{}}  {:<{}} {:>12} {:>11} {:>9}{}\n", row[0], widths[0], row[1],
+                         widths[1], row[2], row[3], row[4], row[5]);
+  }
+  return table;
 }
 
 }  // namespace moose

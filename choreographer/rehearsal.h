@@ -37,4 +37,7 @@ StatusOr<Rehearsal> Rehearse(const Submission& submission,
                              const std::map<std::string, std::shared_ptr<Storage>>& storage,
                              std::stop_token stop = {});
 
+// One line for each operation of the program's graph.
+std::string ToTable(const Graph& graph, const Rehearsal& rehearsal);
+
 }  // namespace moose

@@ -1,35 +1,11 @@
 #include <nlohmann/json.hpp>
 
-#include <cmath>
 #include <iostream>
 
 #include "choreographer/commands/report.h"
-#include "ir/quoting.h"
 
 namespace moose {
 namespace {
-
-void PrintTable(const Graph& graph, const Rehearsal& rehearsal) {
-  std::vector<std::array<std::string, 6>> rows = {
-      {"Operation", "Type", "Largest", "Headroom", "Error", ""}};
-  for (const Rehearsed& row : rehearsal.operations) {
-    const Node& node = graph[row.id];
-    const bool bounded = row.headroom && std::isfinite(*row.headroom);
-    rows.push_back({fmt::format("{} = {}", SpellName(node.name), Name(node.op)),
-                    ToString(node.result), fmt::format("{:.6g}", row.largest),
-                    bounded ? fmt::format("{:.1f} bits", *row.headroom) : "-",
-                    row.error ? fmt::format("{:.2g}", *row.error) : "-",
-                    row.undefined > 0 ? fmt::format("  {} undefined", row.undefined) : ""});
-  }
-  std::array<size_t, 2> widths{};
-  for (const auto& row : rows) {
-    for (const int i : {0, 1}) widths[i] = std::max(widths[i], row[i].size());
-  }
-  for (const auto& row : rows) {
-    std::cout << fmt::format("{:<{}}  {:<{}} {:>12} {:>11} {:>9}{}\n", row[0], widths[0], row[1],
-                             widths[1], row[2], row[3], row[4], row[5]);
-  }
-}
 
 void PrintAsJson(const Graph& graph, const Rehearsal& rehearsal) {
   using Json = nlohmann::ordered_json;
@@ -54,7 +30,11 @@ void PrintAsJson(const Graph& graph, const Rehearsal& rehearsal) {
 }  // namespace
 
 Status Report(const ReportFlags& flags, const Graph& graph, const Rehearsal& rehearsal) {
-  (flags.json ? PrintAsJson : PrintTable)(graph, rehearsal);
+  if (flags.json) {
+    PrintAsJson(graph, rehearsal);
+  } else {
+    std::cout << ToTable(graph, rehearsal);
+  }
   return rehearsal.failure;
 }
 

@@ -1,6 +1,7 @@
 #include <future>
 
 #include "choreographer/local_runtime.h"
+#include "choreographer/rehearsal.h"
 #include "choreographer/remote_runtime.h"
 #include "python/native/native.h"
 #include "worker/consent/terms.h"
@@ -66,6 +67,20 @@ py::tuple Run(Runtime& runtime, std::shared_ptr<Program> program, NamedTensors a
   return py::make_tuple(outputs, stats);
 }
 
+py::tuple RehearseProgram(std::shared_ptr<Program> program, NamedTensors arguments,
+                          const Storages& storages, const py::function& tick) {
+  const Submission submission{.program = std::move(program), .arguments = std::move(arguments)};
+  const Rehearsal rehearsal = Interruptibly(
+      tick, [&](std::stop_token stop) { return Rehearse(submission, storages, stop); });
+  const Graph& graph = submission.program->graph;
+  py::list rows;
+  for (const Rehearsed& row : rehearsal.operations) {
+    rows.append(
+        py::make_tuple(graph[row.id].name, row.largest, row.headroom, row.error, row.undefined));
+  }
+  return py::make_tuple(rows, ToTable(graph, rehearsal), Message(rehearsal.failure));
+}
+
 std::unique_ptr<Runtime> Connect(const std::map<std::string, std::string>& endpoints,
                                  const std::optional<std::string>& certs,
                                  const std::string& identity) {
@@ -101,6 +116,7 @@ void BindRuntimes(py::module_& module) {
                   })
       .def_static("remote", Connect)
       .def("run", Run);
+  module.def("rehearse", RehearseProgram);
 }
 
 }  // namespace moose::python

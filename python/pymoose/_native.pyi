@@ -73,15 +73,25 @@ class Runtime:
     def local(storages: Mapping[str, Storage], /) -> Runtime: ...
     @staticmethod
     def remote(endpoints: Mapping[str, str], certs: str | None, identity: str, /) -> Runtime: ...
+    def progress(self, session_id: str, /) -> float | None: ...
     def run(
         self,
         program: Program,
         arguments: Mapping[str, Tensor],
+        session_id: str,
         guard: str,
         timeout: float | None,
         tick: Callable[[], None],
         /,
     ) -> tuple[dict[str, Tensor], dict[str, tuple[float, float, int, int, bool]]]: ...
+
+def rehearse(
+    program: Program,
+    arguments: Mapping[str, Tensor],
+    storages: Mapping[str, Storage],
+    tick: Callable[[], None],
+    /,
+) -> tuple[list[tuple[str, float, float | None, float | None, int]], str, str]: ...
 
 class ImportedModel:
     @property

@@ -8,7 +8,6 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from pymoose import _arrays, _native, _storage
-from pymoose._progress import Progress
 from pymoose.compiled import MooseComputation
 from pymoose.computation.computation import Inspectable
 from pymoose.computation.placements import HostPlacement, role_name
@@ -51,19 +50,10 @@ class MooseRuntime(abc.ABC):
         self, computation: Inspectable, arguments: Arguments | None
     ) -> tuple[Outputs, dict[str, PartyStats]]:
         traced = computation.traced()
-        progress = Progress(traced.graph.file.removesuffix(".moose"), self.progress)
-        try:
-            with traced.locating():
-                tensors, figures = self._native.run(
-                    traced.program,
-                    traced.tensors(arguments or {}),
-                    self.guard,
-                    self.timeout,
-                    progress.tick,
-                )
-        finally:
-            progress.close()
-            _native.release_borrowed_arrays()
+        with traced.running(self.progress) as tick:
+            tensors, figures = self._native.run(
+                traced.program, traced.tensors(arguments or {}), self.guard, self.timeout, tick
+            )
         stats = self.last_stats = {role: PartyStats(*each) for role, each in figures.items()}
         get_logger().debug("%s ran: %s", traced.graph.file, stats)
         return {tag: _arrays.from_tensor(tensor) for tag, tensor in tensors.items()}, stats

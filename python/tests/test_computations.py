@@ -230,3 +230,14 @@ def test_disclosure():
     assert "carole" in product.disclosure(carole)
     with pytest.raises(RuntimeError, match="no such role"):
         product.disclosure("dave")
+
+
+def test_rehearsal():
+    rehearsal = product.rehearse({"x": np.array([0.1, -2.0]), "y": np.array(3.0)})
+    row = next(row for row in rehearsal.operations if row.name == "mul_0")
+    assert row.largest == 6 and 0 < row.error < 1e-10 and row.headroom > 20
+    assert rehearsal.failure is None and "mul_0 = Mul" in repr(rehearsal)
+    assert __file__ in product.rehearse({"x": 1e30, "y": 1.0}).failure
+
+    loading = pm.computation(lambda: pm.load("x", dtype=pm.float64, placement=alice))
+    assert loading.rehearse(storage={alice: {"x": -7.0}}).operations[0].largest == 7

@@ -10,13 +10,15 @@ import shutil
 import subprocess
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from pymoose import _arrays, _commands, _native
+from pymoose import _arrays, _commands, _native, _storage
+from pymoose._progress import Progress
 from pymoose.computation.placements import HostPlacement, role_name
+from pymoose.computation.reports import Rehearsal, Rehearsed, Report
 
 _MOST_PROGRAMS = 32
 _MOST_OPERATIONS_DRAWN = 500
@@ -43,13 +45,13 @@ class Inspectable(abc.ABC):
         """The graph, for Graphviz."""
         return self.traced().graph.dot()
 
-    def cost(self, arguments: Mapping[str, Any] | None = None) -> "Report":
+    def cost(self, arguments: Mapping[str, Any] | None = None) -> Report:
         """Rounds and bytes for each operation and party. A tuple stands for an array's shape."""
         traced = self.traced()
         with traced.locating():
             return Report(traced.program.cost(traced.shapes(arguments or {})))
 
-    def disclosure(self, host: str | HostPlacement | None = None) -> "Report":
+    def disclosure(self, host: str | HostPlacement | None = None) -> Report:
         """Who learns what, as `moose review` tells the owners; with `host`, from its side."""
         side = [] if host is None else [f"--as={role_name(host)}"]
         traced = self.traced()
@@ -59,6 +61,20 @@ class Inspectable(abc.ABC):
             session = pathlib.Path(folder, "session.toml")
             _commands.write_session(session, endpoints)
             return Report(traced.command("review", f"--session={session}", *side))
+
+    def rehearse(
+        self, arguments: Mapping[str, Any] | None = None, storage: _storage.Contents | None = None
+    ) -> Rehearsal:
+        """Runs in the clear, in fixed point and in float64, to help choose a precision."""
+        traced = self.traced()
+        with traced.running(None) as tick:
+            roles = [*traced.program.roles, *map(role_name, storage or {})]
+            storages = _storage.open_storages(roles, storage)
+            rows, table, failure = _native.rehearse(
+                traced.program, traced.tensors(arguments or {}), storages, tick
+            )
+        operations = [Rehearsed(*row) for row in rows]
+        return Rehearsal(operations, traced.graph.locate(failure) or None, table)
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         graph = self.traced().graph
@@ -72,13 +88,6 @@ class Inspectable(abc.ABC):
             )
             bundle["image/svg+xml"] = svg.stdout.decode()
         return bundle
-
-
-class Report(str):
-    """Text that a notebook or the prompt shows as it is."""
-
-    def __repr__(self) -> str:
-        return str(self)
 
 
 class Computation(Inspectable):
@@ -136,6 +145,17 @@ class Computation(Inspectable):
         except RuntimeError as error:
             error.args = (self.graph.locate(str(error)),)
             raise
+
+    @contextlib.contextmanager
+    def running(self, show_progress: bool | None) -> Iterator[Callable[[], None]]:
+        """Yields what the library is to call now and then while it runs the program."""
+        progress = Progress(self.graph.file.removesuffix(".moose"), show_progress)
+        try:
+            with self.locating():
+                yield progress.tick
+        finally:
+            progress.close()
+            _native.release_borrowed_arrays()
 
     def tensors(self, arguments: Mapping[str, Any]) -> dict[str, _native.Tensor]:
         """Surplus arguments are left out."""
