@@ -43,13 +43,15 @@ auto Interruptibly(const py::function& tick, Work work) {
 Tensor Own(const Tensor& tensor) { return {tensor.type(), Buffer::CopyOf(tensor.buffer().view())}; }
 
 py::tuple Run(Runtime& runtime, std::shared_ptr<Program> program, NamedTensors arguments,
-              std::string_view guard, std::optional<double> timeout, const py::function& tick) {
+              std::string session_id, std::string_view guard, std::optional<double> timeout,
+              const py::function& tick) {
   const std::optional<Guard> mode = GuardNamed(guard);
   if (!mode) throw py::value_error(fmt::format("{:?} is not fast, careful or off", guard));
   const Submission submission{
       .program = std::move(program),
       .arguments = std::move(arguments),
       .options = {.guard = *mode},
+      .session_id = std::move(session_id),
       .timeout = timeout ? absl::Seconds(*timeout) : absl::InfiniteDuration()};
   RunResult result =
       Interruptibly(tick, [&](std::stop_token stop) { return runtime.Run(submission, stop); });
@@ -115,7 +117,8 @@ void BindRuntimes(py::module_& module) {
                     return std::make_unique<LocalRuntime>(std::move(storages));
                   })
       .def_static("remote", Connect)
-      .def("run", Run);
+      .def("run", Run)
+      .def("progress", &Runtime::Progress, WithoutGil());
   module.def("rehearse", RehearseProgram);
 }
 

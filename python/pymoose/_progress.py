@@ -2,6 +2,10 @@
 
 import sys
 import time
+from collections.abc import Callable
+
+# How far a run has come, from 0 to 1, if that is known.
+Gauge = Callable[[], float | None]
 
 _QUIET_SECONDS = 2.0
 _REDRAW_SECONDS = 0.5
@@ -10,7 +14,8 @@ _REDRAW_SECONDS = 0.5
 class Progress:
     """With `shown` None, it appears only in a terminal or a notebook."""
 
-    def __init__(self, name: str, shown: bool | None) -> None:
+    def __init__(self, name: str, shown: bool | None, gauge: Gauge) -> None:
+        self._gauge = gauge
         self._name = name
         self._shown = shown
         self._start = time.monotonic()
@@ -22,7 +27,9 @@ class Progress:
         if now < self._due or not self._is_wanted():
             return
         self._due = now + _REDRAW_SECONDS
-        self._draw(f"{self._name}: running for {now - self._start:.0f} s")
+        done = self._gauge()
+        share = "" if done is None else f", {done:.0%} done"
+        self._draw(f"{self._name}: running for {now - self._start:.0f} s{share}")
 
     def close(self) -> None:
         if self._width:

@@ -2,6 +2,7 @@
 
 import abc
 import os
+import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -50,9 +51,15 @@ class MooseRuntime(abc.ABC):
         self, computation: Inspectable, arguments: Arguments | None
     ) -> tuple[Outputs, dict[str, PartyStats]]:
         traced = computation.traced()
-        with traced.running(self.progress) as tick:
+        session = secrets.token_hex(16)
+        with traced.running(self.progress, lambda: self._native.progress(session)) as tick:
             tensors, figures = self._native.run(
-                traced.program, traced.tensors(arguments or {}), self.guard, self.timeout, tick
+                traced.program,
+                traced.tensors(arguments or {}),
+                session,
+                self.guard,
+                self.timeout,
+                tick,
             )
         stats = self.last_stats = {role: PartyStats(*each) for role, each in figures.items()}
         get_logger().debug("%s ran: %s", traced.graph.file, stats)

@@ -171,7 +171,7 @@ def test_ctrl_c_stops_a_run_that_shows_progress(capsys):
     shown = []
 
     def interrupt():  # This thread can only run because the run releases the GIL.
-        while "running for" not in "".join(shown):
+        while "% done" not in "".join(shown):
             time.sleep(0.01)
             shown.append(capsys.readouterr().err)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)

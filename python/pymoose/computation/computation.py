@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from pymoose import _arrays, _commands, _native, _storage
-from pymoose._progress import Progress
+from pymoose._progress import Gauge, Progress
 from pymoose.computation.placements import HostPlacement, role_name
 from pymoose.computation.reports import Rehearsal, Rehearsed, Report
 
@@ -67,7 +67,7 @@ class Inspectable(abc.ABC):
     ) -> Rehearsal:
         """Runs in the clear, in fixed point and in float64, to help choose a precision."""
         traced = self.traced()
-        with traced.running(None) as tick:
+        with traced.running(None, lambda: None) as tick:
             roles = [*traced.program.roles, *map(role_name, storage or {})]
             storages = _storage.open_storages(roles, storage)
             rows, table, failure = _native.rehearse(
@@ -147,9 +147,9 @@ class Computation(Inspectable):
             raise
 
     @contextlib.contextmanager
-    def running(self, show_progress: bool | None) -> Iterator[Callable[[], None]]:
+    def running(self, show_progress: bool | None, gauge: Gauge) -> Iterator[Callable[[], None]]:
         """Yields what the library is to call now and then while it runs the program."""
-        progress = Progress(self.graph.file.removesuffix(".moose"), show_progress)
+        progress = Progress(self.graph.file.removesuffix(".moose"), show_progress, gauge)
         try:
             with self.locating():
                 yield progress.tick
