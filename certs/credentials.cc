@@ -32,8 +32,12 @@ StatusOr<Credentials> LoadOwnCredentials(const fs::path& dir, std::string_view i
   }
   ASSIGN_OR_RETURN(const auto key, ReadPrivateKey(FindFile(dir, identity, "key"), certificate));
   RETURN_IF_ERROR(CheckDates(certificate, file.string()));
+  Trust trust = Trust::Load(dir);
+  if (trust.has_only_common_authority() && trust.faults().empty()) {
+    RETURN_IF_ERROR(At(file.string(), trust.Identify(ToPem(*chain)).status()));
+  }
   return Credentials{std::string(identity), ToPem(*chain),    ToPem(*key),
-                     Expiry(certificate),   Trust::Load(dir), dir};
+                     Expiry(certificate),   std::move(trust), dir};
 }
 
 StatusOr<Credentials> LoadCredentials(const fs::path& dir, std::string_view identity) {
@@ -45,10 +49,6 @@ StatusOr<Credentials> LoadCredentials(const fs::path& dir, std::string_view iden
         "{0} trusts nobody: pin the other parties' certificates with `moose "
         "certs pin {0} FILE...`, or put the cluster's ca.crt there",
         dir.string());
-  }
-  if (trust.has_only_common_authority()) {
-    RETURN_IF_ERROR(At(FindFile(dir, identity, "crt").string(),
-                       trust.Identify(credentials.certificate).status()));
   }
   return credentials;
 }

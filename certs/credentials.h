@@ -26,7 +26,7 @@ struct Credentials {
 // is out of date or does not belong to the key, or that a lone ca.crt did not sign.
 StatusOr<Credentials> LoadCredentials(const std::filesystem::path& dir, std::string_view identity);
 
-// The same without the check of whom the folder trusts, which may be nobody.
+// The same, but the folder may trust nobody, or hold faulty files of others.
 StatusOr<Credentials> LoadOwnCredentials(const std::filesystem::path& dir,
                                          std::string_view identity);
 

@@ -3,6 +3,8 @@
 #include <absl/time/clock.h>
 #include <sys/stat.h>
 
+#include <utility>
+
 #include "certs/pem.h"
 
 namespace moose {
@@ -25,6 +27,8 @@ std::string Listing(const fs::path& dir) {
   return listing;
 }
 
+std::string_view Leaf(std::string_view chain) { return chain.substr(0, chain.find("-----END")); }
+
 }  // namespace
 
 Keyring::Keyring(Credentials credentials, Warn warn)
@@ -46,11 +50,14 @@ bool Keyring::Refresh() {
   }
   if (old->dir.empty()) return false;
   std::string files = Listing(old->dir);
-  if (files == files_) return false;
-  files_ = std::move(files);
+  const bool changed = files != std::exchange(files_, files);
+  // Time alone can mend a refusal: a certificate's first day comes.
+  if (!changed && !refused_own_) return false;
 
   StatusOr<Credentials> loaded = LoadOwnCredentials(old->dir, old->identity);
-  if (!loaded.ok()) {
+  refused_own_ = !loaded.ok();
+  if (refused_own_) {
+    if (!changed) return false;
     warn_(fmt::format("{}; the certificate from before stays in use", Message(loaded.status())));
     loaded = *old;
     loaded->trust = Trust::Load(old->dir);
@@ -66,8 +73,9 @@ bool Keyring::Refresh() {
 
 StatusOr<Vouched> Keyring::Identify(std::string_view chain) {
   const std::shared_ptr<const Credentials> own = current();
-  if (chain.starts_with(own->certificate) && absl::Now() < own->expiry)
+  if (Leaf(chain) == Leaf(own->certificate) && absl::Now() < own->expiry) {
     return Vouched{own->identity, own->expiry};
+  }
   StatusOr<Vouched> vouched = own->trust.Identify(chain);
   if (vouched.ok()) return vouched;
   const std::string refusal = Message(vouched.status());

@@ -34,6 +34,7 @@ class Keyring {
  private:
   const Warn warn_;
   std::string files_;  // Names, sizes and times.
+  bool refused_own_ = false;
   absl::Time next_expiry_warning_ = absl::InfinitePast();
 
   mutable std::mutex mutex_;  // Guards what follows.

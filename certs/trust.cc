@@ -83,7 +83,11 @@ struct Trust::Contents {
       if (authority.names.contains(name) && !(verdict && verdict->ok()))
         verdict = Verify(chain, authority);
     }
-    if (!verdict && common) verdict = Verify(chain, *common);
+    if (!verdict && common) {
+      // The unreadable file may be the one that reserves this name.
+      if (!faults.empty()) return InvalidArgument("cannot be checked: {}", Message(faults[0]));
+      verdict = Verify(chain, *common);
+    }
     if (verdict && verdict->ok()) return *verdict;
     for (const Authority& authority : authorities) {
       if (!Verify(chain, authority).ok()) continue;
@@ -93,6 +97,11 @@ struct Trust::Contents {
   }
 };
 
+std::set<std::string> NamesOfAuthority(fs::path certificate) {
+  std::ifstream list(certificate.replace_extension("names"));
+  return {std::istream_iterator<std::string>{list}, {}};
+}
+
 Trust Trust::Load(const fs::path& dir) {
   auto contents = std::make_shared<Contents>();
   const auto read = [&](const fs::path& file) {
@@ -101,12 +110,18 @@ Trust Trust::Load(const fs::path& dir) {
     contents->faults.push_back(certificates.status());
     return std::vector<Certificate>();
   };
+  for (const fs::path& folder : {dir / kPinnedFolder, dir / kAuthoritiesFolder}) {
+    std::error_code error;
+    const fs::directory_iterator listing(folder, error);
+    if (!error || error == std::errc::no_such_file_or_directory) continue;
+    contents->faults.push_back(
+        InvalidArgument("cannot read {}: {}", folder.string(), error.message()));
+  }
   for (const fs::path& file : CertificatesIn(dir / kPinnedFolder)) {
     if (auto chain = read(file); !chain.empty()) contents->pinned.push_back(std::move(chain[0]));
   }
   for (const fs::path& file : CertificatesIn(dir / kAuthoritiesFolder)) {
-    std::ifstream list(fs::path(file).replace_extension("names"));
-    const std::set<std::string> names(std::istream_iterator<std::string>{list}, {});
+    const std::set<std::string> names = NamesOfAuthority(file);
     if (names.empty()) {
       contents->faults.push_back(
           InvalidArgument("{} has no list of names beside it", file.string()));

@@ -9,6 +9,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,9 @@ namespace moose {
 
 inline constexpr char kPinnedFolder[] = "pinned";
 inline constexpr char kAuthoritiesFolder[] = "authorities";
+
+// The names that are listed beside an authority's certificate.
+std::set<std::string> NamesOfAuthority(std::filesystem::path certificate);
 
 struct Vouched {
   std::string identity;

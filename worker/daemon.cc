@@ -71,7 +71,10 @@ bool IsWithin(const fs::path& inner, const fs::path& outer) {
   return !relative.empty() && *relative.begin() != "..";
 }
 
-Status CheckState(const WorkerFlags& flags) {
+Status CheckFolders(const WorkerFlags& flags) {
+  if (!flags.storage.empty() && !flags.certs.empty() && IsWithin(flags.certs, flags.storage)) {
+    LogLine(Severity::kWarning, "--certs is beneath --storage: keep keys apart from data");
+  }
   if (flags.state.empty()) return OkStatus();
   if (!flags.storage.empty() &&
       (IsWithin(flags.state, flags.storage) || IsWithin(flags.storage, flags.state))) {
@@ -90,7 +93,8 @@ StatusOr<std::unique_ptr<Storage>> OpenStorage(const WorkerFlags& flags) {
 
 // Threads inherit the mask, so that the signals reach only the one that waits for them.
 sigset_t BlockStopSignals() {
-  std::signal(SIGPIPE, SIG_IGN);
+  // A failed write reports itself, and certificates are reloaded without being asked.
+  for (const int ignored : {SIGPIPE, SIGXFSZ, SIGHUP}) std::signal(ignored, SIG_IGN);
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGTERM);
@@ -114,7 +118,7 @@ Status RunWorker(const WorkerFlags& flags) {
   if (flags.log_format == "json") LogAsJson();
   ASSIGN_OR_RETURN(TransportOptions options, ChooseTransport(flags));
   ASSIGN_OR_RETURN(auto storage, OpenStorage(flags));
-  RETURN_IF_ERROR(CheckState(flags));
+  RETURN_IF_ERROR(CheckFolders(flags));
   ASSIGN_OR_RETURN(const auto gate, ConsentGate::Create(std::move(storage), flags.state));
   ASSIGN_OR_RETURN(const auto transport, Transport::Create(std::move(options)));
   const auto network = GrpcNetwork::Create(*transport);

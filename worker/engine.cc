@@ -86,12 +86,13 @@ class Party {
     ASSIGN_OR_RETURN(std::unique_ptr<Rendezvous> rendezvous, Join(""));
     Status status = RunOrAbort(*rendezvous, job_.options.guard);
     if (!status.ok() && job_.options.guard == Guard::kFast) {
-      ASSIGN_OR_RETURN(rendezvous, Join("/careful"));
+      const StatusOr<std::unique_ptr<Rendezvous>> again = Join("/careful");
       if (status.code() == kGuardTripped) {
+        RETURN_IF_ERROR(again.status());
         result_.stats.reran_carefully = true;
-        status = RunOrAbort(*rendezvous, Guard::kCareful);
-      } else {  // A peer may have heard of a tripped guard first, and be waiting here.
-        rendezvous->Abort(Status(status.code(), status.message()));
+        status = RunOrAbort(**again, Guard::kCareful);
+      } else if (again.ok()) {  // A peer may have heard of a tripped guard first, and wait here.
+        (*again)->Abort(Status(status.code(), status.message()));
       }
     }
     if (status.code() == kGuardTripped) {
@@ -211,9 +212,19 @@ class Party {
     return tensor.elements<int64_t>()[0];
   }
 
-  // Files change only once every party has finished, so a failed run leaves them as they were.
+  // Files change only once every party has finished and has its own on disk, so a failed run leaves
+  // them as they were.
   Status Commit(Rendezvous& rendezvous, const std::vector<PendingSave>& saves) {
     activity_.Begin("finishing");
+    std::vector<std::pair<NodeId, Storage::Publish>> prepared;
+    for (const PendingSave& save : saves) {
+      // Not the key that reached the Save: it may have come from another party's arguments.
+      StatusOr<Storage::Publish> publish = Metered("saving the file", [&] {
+        return storage_.Prepare(FileString(job_, save.origin, 0), save.value);
+      });
+      if (!publish.ok()) return At(graph_.Describe(save.origin), publish.status());
+      prepared.emplace_back(save.origin, *std::move(publish));
+    }
     std::set<RoleId> savers;
     for (const auto& [id, strings] : job_.program->file_strings) {
       if (graph_[id].op == Op::kSave && graph_[id].host() != self_)
@@ -224,13 +235,8 @@ class Party {
     for (RoleId peer = 0; peer < members_.size() && !saves.empty(); ++peer) {
       if (peer != self_) RETURN_IF_ERROR(rendezvous.Receive(peer, kDoneKey).status());
     }
-    const Interruptible to_the_end(nullptr);
-    for (const PendingSave& save : saves) {
-      // Not the key that reached the Save: it may have come from another party's arguments.
-      const Status status = Metered("saving the file", [&] {
-        return storage_.Save(FileString(job_, save.origin, 0), save.value);
-      });
-      if (!status.ok()) return At(graph_.Describe(save.origin), status);
+    for (auto& [origin, publish] : prepared) {
+      RETURN_IF_ERROR(At(graph_.Describe(origin), publish()));
     }
     return OkStatus();
   }

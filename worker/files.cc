@@ -19,8 +19,10 @@ Descriptor::~Descriptor() {
 
 Status SystemError(std::string_view what) {
   const int number = errno;
-  return Error(absl::ErrnoToStatusCode(number), "{}: {}", what,
-               std::generic_category().message(number));
+  StatusCode code = absl::ErrnoToStatusCode(number);
+  // Parties take kOutOfRange for a tripped guard.
+  if (code == StatusCode::kOutOfRange) code = StatusCode::kResourceExhausted;
+  return Error(code, "{}: {}", what, std::generic_category().message(number));
 }
 
 StatusOr<Buffer> ReadAll(const Descriptor& file, int64_t max_bytes) {
@@ -75,27 +77,41 @@ Status WriteFile(const std::filesystem::path& path, std::string_view bytes) {
   return WriteFile(path, std::array{Buffer::CopyOf(bytes)});
 }
 
-Status ReplaceFile(const Descriptor& folder, const std::string& name, std::span<const Buffer> parts,
-                   unsigned permissions) {
-  const int at = folder.get();
-  const std::string draft = fmt::format(".moose-{}.tmp", ToHex(RandomBytes(8)));
-  const Descriptor file(
-      openat(at, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, permissions));
+Draft::Draft(Descriptor folder, std::string name)
+    : folder_(std::move(folder)),
+      name_(std::move(name)),
+      hidden_name_(fmt::format(".moose-{}.tmp", ToHex(RandomBytes(8)))) {}
+
+Draft::~Draft() {
+  if (folder_.valid()) unlinkat(folder_.get(), hidden_name_.c_str(), 0);
+}
+
+StatusOr<Draft> Draft::Write(Descriptor folder, std::string name, std::span<const Buffer> parts,
+                             unsigned permissions) {
+  Draft draft(std::move(folder), std::move(name));
+  const Descriptor file(openat(draft.folder_.get(), draft.hidden_name_.c_str(),
+                               O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, permissions));
   if (!file.valid()) return SystemError("cannot write");
-  Status status = WriteAll(file, parts);
-  if (status.ok() && (fsync(file.get()) != 0 ||
-                      renameat(at, draft.c_str(), at, name.c_str()) != 0 || fsync(at) != 0)) {
-    status = SystemError("cannot write");
+  RETURN_IF_ERROR(WriteAll(file, parts));
+  if (fsync(file.get()) != 0) return SystemError("cannot write");
+  return draft;
+}
+
+Status Draft::Publish() {
+  const int at = folder_.get();
+  if (renameat(at, hidden_name_.c_str(), at, name_.c_str()) != 0 || fsync(at) != 0) {
+    return SystemError("cannot write");
   }
-  if (!status.ok()) unlinkat(at, draft.c_str(), 0);
-  return status;
+  folder_ = Descriptor(-1);
+  return OkStatus();
 }
 
 Status ReplaceFile(const std::filesystem::path& path, std::string_view bytes) {
-  const Descriptor folder(open(("." / path).parent_path().c_str(), O_RDONLY | O_CLOEXEC));
+  Descriptor folder(open(("." / path).parent_path().c_str(), O_RDONLY | O_CLOEXEC));
   if (!folder.valid()) return SystemError("cannot write " + path.string());
-  return At(path.string(), ReplaceFile(folder, path.filename(), std::array{Buffer::CopyOf(bytes)},
-                                       S_IRUSR | S_IWUSR));
+  StatusOr<Draft> draft = Draft::Write(std::move(folder), path.filename(),
+                                       std::array{Buffer::CopyOf(bytes)}, S_IRUSR | S_IWUSR);
+  return At(path.string(), draft.ok() ? draft->Publish() : draft.status());
 }
 
 Status SyncFolder(const std::filesystem::path& path) {

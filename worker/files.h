@@ -44,10 +44,26 @@ StatusOr<Buffer> ReadFile(const std::filesystem::path& path, int64_t max_bytes =
 Status WriteFile(const std::filesystem::path& path, std::span<const Buffer> parts);
 Status WriteFile(const std::filesystem::path& path, std::string_view bytes);
 
-// Replaces the file whole or not at all, and returns once that is on disk.
-Status ReplaceFile(const Descriptor& folder, const std::string& name, std::span<const Buffer> parts,
-                   unsigned permissions);
-// The same for a file that only this user may read. These two name the path in their errors.
+// The next contents of a file, on disk under a hidden name. It is removed unless it is published.
+class Draft {
+ public:
+  static StatusOr<Draft> Write(Descriptor folder, std::string name, std::span<const Buffer> parts,
+                               unsigned permissions);
+  Draft(Draft&&) = default;
+  ~Draft();
+
+  // Replaces the file whole or not at all, and returns once that is on disk.
+  Status Publish();
+
+ private:
+  Draft(Descriptor folder, std::string name);
+
+  Descriptor folder_;  // Invalid once nothing is left to remove.
+  std::string name_;
+  std::string hidden_name_;
+};
+
+// Publishes a file that only this user may read. These two name the path in their errors.
 Status ReplaceFile(const std::filesystem::path& path, std::string_view bytes);
 Status SyncFolder(const std::filesystem::path& path);
 

@@ -13,11 +13,13 @@ StatusOr<Tensor> MemoryStorage::Load(std::string_view key, std::string_view quer
   return value;
 }
 
-Status MemoryStorage::Save(std::string_view key, const Tensor& value) {
-  Tensor copy(value.type(), Buffer::CopyOf(value.buffer().view()));
-  const std::lock_guard lock(mutex_);
-  values_[std::string(key)] = std::move(copy);
-  return OkStatus();
+StatusOr<Storage::Publish> MemoryStorage::Prepare(std::string_view key, const Tensor& value) {
+  const Tensor copy(value.type(), Buffer::CopyOf(value.buffer().view()));
+  return Publish([this, key = std::string(key), copy] {
+    const std::lock_guard lock(mutex_);
+    values_[key] = copy;
+    return OkStatus();
+  });
 }
 
 StatusOr<Tensor> MemoryStorage::Find(std::string_view key) {

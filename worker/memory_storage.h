@@ -17,7 +17,7 @@ class MemoryStorage : public Storage {
   StatusOr<Tensor> Load(std::string_view key, std::string_view query, DType dtype) override;
   Status CheckSave(std::string_view, const TensorType&) override { return OkStatus(); }
   // Keeps a copy, since the value may be an argument that its caller goes on to change.
-  Status Save(std::string_view key, const Tensor& value) override;
+  StatusOr<Publish> Prepare(std::string_view key, const Tensor& value) override;
 
   StatusOr<Tensor> Find(std::string_view key);
   std::map<std::string, Tensor> TakeAll();

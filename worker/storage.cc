@@ -55,8 +55,12 @@ class FolderStorage : public Storage {
     return At(Quoted(key), PlaceToSave(key, type).status());
   }
 
-  Status Save(std::string_view key, const Tensor& value) override {
-    return At(Quoted(key), Write(key, value));
+  StatusOr<Publish> Prepare(std::string_view key, const Tensor& value) override {
+    StatusOr<Draft> draft = Write(key, value);
+    if (!draft.ok()) return At(Quoted(key), draft.status());
+    return Publish([name = Quoted(key), draft = *std::move(draft)]() mutable {
+      return At(name, draft.Publish());
+    });
   }
 
  private:
@@ -124,10 +128,11 @@ class FolderStorage : public Storage {
     return place;
   }
 
-  Status Write(std::string_view key, const Tensor& value) const {
-    ASSIGN_OR_RETURN(const Place place, PlaceToSave(key, value.type()));
+  StatusOr<Draft> Write(std::string_view key, const Tensor& value) const {
+    ASSIGN_OR_RETURN(Place place, PlaceToSave(key, value.type()));
     ASSIGN_OR_RETURN(const std::vector<Buffer> parts, EncodeData(place.format, value));
-    return ReplaceFile(place.folder, place.name, parts, place.permissions.value_or(0666));
+    return Draft::Write(std::move(place.folder), place.name, parts,
+                        place.permissions.value_or(0666));
   }
 
   const Descriptor root_;
@@ -141,7 +146,7 @@ class RefusingStorage : public Storage {
     return Refusal(key);
   }
   Status CheckSave(std::string_view key, const TensorType&) override { return Refusal(key); }
-  Status Save(std::string_view key, const Tensor&) override { return Refusal(key); }
+  StatusOr<Publish> Prepare(std::string_view key, const Tensor&) override { return Refusal(key); }
 
  private:
   static Status Refusal(std::string_view key) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/functional/any_invocable.h>
+
 #include <filesystem>
 #include <memory>
 #include <string_view>
@@ -20,8 +22,17 @@ class Storage {
   // Whether Save would accept this key and type, so that a run can fail before it does its work.
   virtual Status CheckSave(std::string_view key, const TensorType& type) = 0;
 
+  // Puts a prepared value in its place. Dropping it instead leaves the storage as it was.
+  using Publish = absl::AnyInvocable<Status()>;
+
+  // Does all of a Save that needs room or time, so that a run can still fail with nothing changed.
+  virtual StatusOr<Publish> Prepare(std::string_view key, const Tensor& value) = 0;
+
   // Replaces the value whole or not at all.
-  virtual Status Save(std::string_view key, const Tensor& value) = 0;
+  Status Save(std::string_view key, const Tensor& value) {
+    ASSIGN_OR_RETURN(Publish publish, Prepare(key, value));
+    return publish();
+  }
 };
 
 // `.npy` and `.csv` files beneath `root`, and nothing outside it.

@@ -36,7 +36,7 @@ void PrintReadably(const Member& member, const StatusOr<WorkerStatus>& worker) {
   std::cout << fmt::format(
       "ready\n  identity {}, version {}, up for {}\n  {}\n  {} running\n",
       Excerpt(worker->identity), Excerpt(worker->version),
-      absl::FormatDuration(absl::Trunc(worker->uptime, absl::Seconds(1))),
+      absl::FormatDuration(absl::Ceil(worker->uptime + absl::Milliseconds(1), absl::Seconds(1))),
       worker->certificate_expiry ? "certificate valid until " + Utc(*worker->certificate_expiry)
                                  : "no certificate",
       worker->running == 1 ? "1 session" : fmt::format("{} sessions", worker->running));

@@ -43,7 +43,9 @@ class SampleStorage : public Storage {
     return Sample(dtype, dims_);
   }
   Status CheckSave(std::string_view, const TensorType&) override { return OkStatus(); }
-  Status Save(std::string_view, const Tensor&) override { return OkStatus(); }
+  StatusOr<Publish> Prepare(std::string_view, const Tensor&) override {
+    return Publish([] { return OkStatus(); });
+  }
 
  private:
   const Dims dims_;

@@ -106,5 +106,33 @@ TEST(FaultsTest, ASaveThatCannotFinishLeavesTheOldFile) {
   EXPECT_EQ(folder.Read("kept.csv"), "a\n7\n");
 }
 
+TEST(FaultsTest, OnePartysFullDiskEndsTheSessionWithNothingSavedAnywhere) {
+  const TempFolder folder;
+  folder.Write("save.moose", R"(
+    k1 = Constant{value = "small.csv"}: () -> HostString @Host(alice)
+    k2 = Constant{value = "large.csv"}: () -> HostString @Host(alice)
+    k3 = Constant{value = "other.csv"}: () -> HostString @Host(bob)
+    one = Constant{value = HostFloat64Tensor([1.0])}: () -> HostFloat64Tensor @Host(alice)
+    s = Constant{value = HostShape([100000])}: () -> HostShape @Host(alice)
+    many = Ones: (HostShape) -> HostFloat64Tensor (s) @Host(alice)
+    u1 = Save: (HostString, HostFloat64Tensor) -> HostUnit (k1, one) @Host(alice)
+    u2 = Save: (HostString, HostFloat64Tensor) -> HostUnit (k2, many) @Host(alice)
+    u3 = Save: (HostString, HostFloat64Tensor) -> HostUnit (k3, one) @Host(bob))");
+  const Finished run = RunCommand(
+      {"/bin/sh", "-c",
+       "trap '' XFSZ; ulimit -f 16; exec \"$0\" run save.moose --storage alice=. --storage bob=.",
+       ProgramPath("moose")},
+      {.folder = folder.path()});
+  EXPECT_EQ(run.status, 1);
+  EXPECT_THAT(run.err, HasSubstr("File too large"));
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 1);
+}
+
+TEST(FaultsTest, AWorkerOutlivesAHangUp) {
+  Cluster cluster;
+  cluster.worker("bob").Signal(SIGHUP);
+  EXPECT_EQ(ProductIn(cluster.Connect()->Run(Product(2, 3))), 6);
+}
+
 }  // namespace
 }  // namespace moose

@@ -81,10 +81,11 @@ class IdentitiesTest : public testing::Test {
   }
 
   // Signs the party's certificate anew, with that long to live.
-  void Redate(const std::string& name, long seconds) {
+  void Redate(const std::string& name, long seconds, long valid_in = 0) {
     const auto chain = ReadCertificates(folder_ / (name + "/" + name + ".crt")).value();
     const auto key = ReadPrivateKey(folder_ / (name + "/" + name + ".key"), *chain[0]).value();
     X509_gmtime_adj(X509_getm_notAfter(chain[0].get()), seconds);
+    if (valid_in > 0) X509_gmtime_adj(X509_getm_notBefore(chain[0].get()), valid_in);
     X509_sign(chain[0].get(), key.get(), EVP_sha256());
     folder_.Write(name + "/" + name + ".crt", ToPem(chain));
   }
@@ -119,9 +120,11 @@ TEST_F(IdentitiesTest, AnAuthorityVouchesOnlyForItsNames) {
   StartAll();
   EXPECT_THAT(Failure(), AllOf(HasSubstr("\"carole\""), HasSubstr("not trusted for that name")));
 
-  for (const std::string& name : kEveryone)
-    Moose({"certs", "trust", name, "ca/ca.crt", "bob", "carole"});
+  for (const std::string& name : kEveryone) Moose({"certs", "trust", name, "ca/ca.crt", "carole"});
   EXPECT_TRUE(Soon([&] { return Failure().empty(); }));
+
+  Moose({"certs", "unpin", "analyst", "bob"});
+  EXPECT_THAT(Failure(), AllOf(HasSubstr("\"bob\""), HasSubstr("not trusted for that name")));
 }
 
 TEST_F(IdentitiesTest, APinVouchesForItsOwnNameOnly) {
@@ -140,6 +143,23 @@ TEST_F(IdentitiesTest, NoAuthorityCanClaimAPinnedName) {
   SignRequest("carole");
   StartAll();
   EXPECT_THAT(Failure(), HasSubstr("\"carole\" is not the one that is pinned for that name"));
+}
+
+TEST_F(IdentitiesTest, ADamagedPinDoesNotHandItsNameToTheCommonAuthority) {
+  Moose({"certs", "init", "ca", "bob"});
+  fs::copy(folder_ / "ca/ca.crt", folder_ / "alice/ca.crt");
+  for (const fs::path& pin : CertificatesIn(folder_ / "alice/pinned")) {
+    folder_.Write("alice/pinned/" + pin.filename().string(), "junk");
+  }
+  EXPECT_THAT(Message(Trust::Load(folder_ / "alice").Identify(folder_.Read("ca/bob.crt")).status()),
+              HasSubstr("cannot be checked"));
+}
+
+TEST_F(IdentitiesTest, ACertificateIsTakenOnceItsFirstDayComes) {
+  Start("bob");
+  Redate("bob", 100 * 24 * 3600, 3);
+  ASSERT_TRUE(AwaitLog(*workers_["bob"], "the certificate from before stays in use"));
+  EXPECT_TRUE(AwaitLog(*workers_["bob"], "now using a new certificate"));
 }
 
 TEST_F(IdentitiesTest, AWronglyNamedWorkerIsNamed) {

@@ -98,12 +98,15 @@ class ConsentGate::JobGrant final : public Grant {
     return gate_.storage_->CheckSave(key, type);
   }
 
-  Status Save(std::string_view key, const Tensor& value) override {
+  StatusOr<Publish> Prepare(std::string_view key, const Tensor& value) override {
     RETURN_IF_ERROR(Check(saves_.contains(key), key));
-    RETURN_IF_ERROR(gate_.storage_->Save(key, value));
-    const absl::MutexLock lock(&mutex_);
-    saved_.emplace_back(key);
-    return OkStatus();
+    ASSIGN_OR_RETURN(Publish publish, gate_.storage_->Prepare(key, value));
+    return Publish([this, key = std::string(key), publish = std::move(publish)]() mutable {
+      RETURN_IF_ERROR(publish());
+      const absl::MutexLock lock(&mutex_);
+      saved_.push_back(key);
+      return OkStatus();
+    });
   }
 
   void Finish(const StatusOr<PartyResult>& outcome) override {
