@@ -10,8 +10,9 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-import pymoose as pm
 from numpy.typing import NDArray
+
+import pymoose as pm
 
 Array = NDArray[np.float64]
 # Takes the operations to use, NumPy's or pymoose's, and then Alice's and Bob's values.

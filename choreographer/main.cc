@@ -246,7 +246,7 @@ class CommandLine {
     AddMaxMemory(run);
     run.add_flag("--clear", run_.clear,
                  "Rehearse without cryptography, and show each operation's size and error")
-        ->excludes("--output-dir", "--stats");
+        ->excludes("--output-dir", "--stats", "--trace");
   }
 
   void CheckRun() {

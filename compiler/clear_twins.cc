@@ -5,6 +5,7 @@
 #include "compiler/edges.h"
 #include "compiler/lowering.h"
 #include "compiler/lowering/lowerer.h"
+#include "ir/tensor_maps.h"
 
 namespace moose {
 namespace {
@@ -172,7 +173,7 @@ class Rewriter {
     const DType ring = WorkingRing(node.result.dtype, *value.precision);
     const int f = value.precision->fractional;
     probe.integral_bits = value.precision->Range(ring) - 1 - f;
-    if (node.op == Op::kMul || node.op == Op::kDot) {  // What a careful run always accepts.
+    if (node.op == Op::kMul || IsBilinear(node.op)) {  // What a careful run always accepts.
       probe.integral_bits = std::min(*probe.integral_bits, WordBits(ring) - 5 - 2 * f);
     }
     return probe;

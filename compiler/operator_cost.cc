@@ -97,7 +97,8 @@ Schedule WithMaskedResult(Graph graph) {
 std::optional<OperatorCost> CostOnShares(const OpDef& def, const Type& fixed) {
   const bool computes = def.family != OpFamily::kInputAndOutput &&
                         def.family != OpFamily::kMovement && def.family != OpFamily::kArrangement;
-  if (!computes || def.on_shares.empty()) return std::nullopt;
+  const bool depends_on_model = def.op == Op::kConv || def.op == Op::kForest;
+  if (!computes || depends_on_model || def.on_shares.empty()) return std::nullopt;
 
   const Schedule schedule = WithMaskedResult(ProgramFor(def, fixed));
   const Graph& graph = schedule.graph;

@@ -17,8 +17,8 @@ struct OperatorCost {
 };
 
 // From masked operands to a masked result of the bits that it can have, without the guard.
-// The operands are `fixed` if the
-// operator takes that, and otherwise its ring or bits. Nothing if the operator computes nothing.
+// The operands are `fixed` if the operator takes that, and otherwise its ring or bits. Nothing if
+// the operator computes nothing, or has no typical shape.
 std::optional<OperatorCost> CostOnShares(const OpDef& def, const Type& fixed);
 
 }  // namespace moose

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "compiler/operator_cost.h"
+#include "ir/tensor_maps.h"
 
 namespace moose {
 namespace {
@@ -37,6 +38,7 @@ feeds a product costs more. A chain of operations often needs fewer rounds than 
 It is counted on two operands at most, of shape {0}x{0}, along one axis, in `{1}` (narrow) and
 `{2}` (wide). An operator without fixed point takes their rings; `And`, `Or` and `Xor` take bits.
 `Cast` halves f, shifts are by f, and `Decrypt` has one key. Arrangement operators cost nothing.
+`Conv` has the range and error of `MatMul`; for its cost and that of `Forest`, use `moose explain`.
 
 | Operator | Range | Error | Narrow | Wide |
 |---|---|---|---|---|
@@ -90,6 +92,7 @@ std::string SpellSignature(const OpDef& def) {
 std::string_view RangeOf(const OpDef& def) {
   switch (def.op) {
     case Op::kMul:
+    case Op::kMatMul:
     case Op::kDot: return "type; product below 2^(k - 5 - 2f)";
     case Op::kDiv: return "type; divisor not 0; result in the type";
     case Op::kReciprocal: return "type, not 0; result in the type";
@@ -105,7 +108,7 @@ std::string_view RangeOf(const OpDef& def) {
 
 std::string_view ErrorOf(Op op) {
   if (IsRealFunction(op) || op == Op::kDiv || op == Op::kMean) return "2 + \\|y\\|";
-  const bool rounds = op == Op::kMul || op == Op::kDot || op == Op::kTruncPr || op == Op::kCast;
+  const bool rounds = op == Op::kMul || IsBilinear(op) || op == Op::kTruncPr || op == Op::kCast;
   return rounds ? "under 1" : "0";
 }
 

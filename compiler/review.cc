@@ -110,8 +110,8 @@ class Reviewer {
 
   void Visit(NodeId id) {
     const Node& node = graph_[id];
-    const bool stays_clear =
-        IsOneOf(node.op, {Op::kFill, Op::kOnes, Op::kZeros}) || node.result.dtype == DType::kShape;
+    const bool stays_clear = IsOneOf(node.op, {Op::kConstant, Op::kFill, Op::kOnes, Op::kZeros}) ||
+                             node.result.dtype == DType::kShape;
     std::span<const RoleId> hosts = node.placement.members();
     int trio = -1;
     if (node.placement.is_secret() && !stays_clear) {

@@ -79,7 +79,7 @@ struct Sharing {
 
 struct Warning {
   enum class Kind : uint8_t {  // The gravest first.
-    kInClear,     // The owner's data leaves with no secret computation on the way.
+    kInClear,                  // The owner's data leaves with no secret computation on the way.
     kOnlySecret,  // The learner knows, or chooses, all else that the value is computed from.
     kSignal,      // A count or a failure can carry the owner's data.
   };

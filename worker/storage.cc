@@ -58,8 +58,8 @@ class FolderStorage : public Storage {
   StatusOr<Publish> Prepare(std::string_view key, const Tensor& value) override {
     StatusOr<Draft> draft = Write(key, value);
     if (!draft.ok()) return At(Quoted(key), draft.status());
-    return Publish([name = Quoted(key), draft = *std::move(draft)]() mutable {
-      return At(name, draft.Publish());
+    return Publish([name = Quoted(key), draft = std::make_shared<Draft>(*std::move(draft))] {
+      return At(name, draft->Publish());
     });
   }
 

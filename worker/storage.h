@@ -1,8 +1,7 @@
 #pragma once
 
-#include <absl/functional/any_invocable.h>
-
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string_view>
 
@@ -23,7 +22,7 @@ class Storage {
   virtual Status CheckSave(std::string_view key, const TensorType& type) = 0;
 
   // Puts a prepared value in its place. Dropping it instead leaves the storage as it was.
-  using Publish = absl::AnyInvocable<Status()>;
+  using Publish = std::function<Status()>;
 
   // Does all of a Save that needs room or time, so that a run can still fail with nothing changed.
   virtual StatusOr<Publish> Prepare(std::string_view key, const Tensor& value) = 0;

@@ -32,8 +32,12 @@ std::string Headline(const Json& record) {
 // One line for all that goes the same way.
 std::vector<std::string> Departures(const Json& items) {
   const std::map<std::string, std::string> words = {
-      {"clear", "in the clear"}, {"output", "as an output"}, {"shares", "as shares"},
-      {"shape", "the shape"},    {"count", "the count of 1s"}, {"outcome", "whether it fails"},
+      {"clear", "in the clear"},
+      {"output", "as an output"},
+      {"shares", "as shares"},
+      {"shape", "the shape"},
+      {"count", "the count of 1s"},
+      {"outcome", "whether it fails"},
       {"guard", "whether the guard trips, from there on"}};
   std::map<std::string, size_t> positions;
   std::vector<std::pair<std::string, std::vector<std::string>>> ways;

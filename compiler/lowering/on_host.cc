@@ -112,6 +112,11 @@ Wire LowerPlain(Builder& builder, const Node& node, RoleId host, const std::vect
     case Op::kRingFixedpointMean:
       return Sum(node, x) *
              builder.Scalar(host, x.dtype(), MeanFactor(node, TermCount(node, x.dims())));
+    case Op::kMatMul:
+    case Op::kConv: return BilinearOf(node, x.dims(), wires[1].dims())(x, wires[1]);
+    case Op::kTake:
+    case Op::kPad: return Copied(node, x);
+    case Op::kMax: return MaxOnHost(node, x);
     case Op::kCast:
       if (kRings.Has(x.dtype()) && kFloats.Has(result)) {  // Rings are signed.
         return Emit(Op::kRingFixedpointDecode, {x}, {2, 0}, result);
@@ -120,11 +125,6 @@ Wire LowerPlain(Builder& builder, const Node& node, RoleId host, const std::vect
     case Op::kDot:
       if (!kInts.Has(x.dtype())) return Dot(x, wires[1]);
       return Cast(Dot(Cast(x, DType::kRing64), Cast(wires[1], DType::kRing64)), x.dtype());
-    case Op::kMatMul:
-    case Op::kConv: return BilinearOf(node, x.dims(), wires[1].dims())(x, wires[1]);
-    case Op::kTake:
-    case Op::kPad: return Copied(node, x);
-    case Op::kMax: return MaxOnHost(node, x);
     case Op::kEqual: return AsDeclared(node, Emit(Op::kEqual, {x, wires[1]}));
     case Op::kEqualZero: {
       const bool is_array = x.dtype() == DType::kBit;

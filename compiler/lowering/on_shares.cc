@@ -75,9 +75,6 @@ Number Converted(const Node& node, Number x) {
   }
   if (!x.fixed && !precision) Refuse(InvalidArgument("the result must state its precision"));
   const Precision wanted = precision ? *precision : *x.fixed;
-  if (!node.argument_types.empty() && node.argument_types[0].dtype == DType::kUint64) {
-    x.guard->ReportDomain(IsNegative(x), "overflow: an unsigned integer is 2^63 or more");
-  }
   if (!x.fixed) x.fixed = Precision{};
   x = ToRing(Shift(ToRing(x, std::max(ring, x.ring())), wanted.fractional - x.fractional()), ring);
   x.fixed = wanted;

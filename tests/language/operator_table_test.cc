@@ -143,6 +143,8 @@ Literal IntList(DType dtype, const std::vector<int64_t>& list) {
 Attribute SaneAttribute(const Node& node, const AttributeDef& def, const Dims& dims) {
   const std::string_view name = def.name;
   if (def.presence == Presence::kExtension) return {};
+  if (name == "axes") return Dims{1, 0};
+  if (node.op == Op::kPad) return Dims(dims.size(), 1);
   if (name == "gates") return IntList(kInt32, {1, 2, 2});
   if (name == "outputs") return IntList(kInt32, {3});
   if (name == "table") return IntList(kInt64, {5});
@@ -206,7 +208,7 @@ Status RunSomehow(const OpDef& def, Kind kind, DType main) {
   if (results == kEveryDType)
     results = {kPlanes, kPacked, kUint64, kFloat64, kRing64, kRing128, kFixed64, kFixed128, kBit};
   std::string errors;
-  for (const Dims& dims : {Dims{2, 2}, Dims{2}, Dims{1, 2}, Dims{}}) {
+  for (const Dims& dims : {Dims{2, 2}, Dims{2}, Dims{1, 2}, Dims{}, Dims{2, 2, 2}}) {
     bool ran = false;
     for (const DType result : results) {
       const StatusOr<Tensor> y = RunAlone(def, kind, main, dims, result);
@@ -228,8 +230,8 @@ Status RunSomehow(const OpDef& def, Kind kind, DType main) {
 
 TEST(OperatorTable, EachOperatorRunsOnEveryDTypeAndPlacementThatItClaims) {
   using enum Op;
-  // These need a peer, a file or a bit that is 0, and have tests of their own.
-  constexpr Op kNotAlone[] = {kSend, kReceive, kLoad, kRequire};
+  // These need a peer, a file, a bit that is 0 or a tree, and have tests of their own.
+  constexpr Op kNotAlone[] = {kSend, kReceive, kLoad, kRequire, kForest};
   constexpr Op kHostOnly[] = {kInput, kOutput, kSave, kPrfKeyGen, kSample};
   for (const OpDef& def : AllOps()) {
     if (std::ranges::count(kNotAlone, def.op) > 0) continue;

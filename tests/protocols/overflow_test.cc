@@ -146,11 +146,7 @@ TEST(Overflow, ALargeUnsignedIntegerDoesNotBecomeNegative) {
     ProgramText p;
     const Tensor x = Tensor::Of({DType::kUint64, {1}}, std::array{value});
     p.Output(p.Add("Cast", {p.Input(x, "alice", "Tensor<Uint64>")}, kWide));
-    if (value == 5) {
-      EXPECT_THAT(AsDoubles(RunOf(p).output()), ElementsAre(5));
-    } else {
-      ExpectStopped(p, RunOf(p), "2^63 or more");
-    }
+    EXPECT_THAT(AsDoubles(RunOf(p).output()), ElementsAre(static_cast<double>(value)));
   }
 }
 

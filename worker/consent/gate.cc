@@ -101,7 +101,7 @@ class ConsentGate::JobGrant final : public Grant {
   StatusOr<Publish> Prepare(std::string_view key, const Tensor& value) override {
     RETURN_IF_ERROR(Check(saves_.contains(key), key));
     ASSIGN_OR_RETURN(Publish publish, gate_.storage_->Prepare(key, value));
-    return Publish([this, key = std::string(key), publish = std::move(publish)]() mutable {
+    return Publish([this, key = std::string(key), publish = std::move(publish)] {
       RETURN_IF_ERROR(publish());
       const absl::MutexLock lock(&mutex_);
       saved_.push_back(key);
