@@ -63,9 +63,11 @@ struct SavesInMemory : Storage {
     return Error(StatusCode::kNotFound, "there is no {}", key);
   }
   Status CheckSave(std::string_view, const TensorType&) override { return OkStatus(); }
-  Status Save(std::string_view key, const Tensor& value) override {
-    saved[std::string(key)] = value;
-    return OkStatus();
+  StatusOr<Publish> Prepare(std::string_view key, const Tensor& value) override {
+    return Publish([this, key = std::string(key), value] {
+      saved[key] = value;
+      return OkStatus();
+    });
   }
   NamedTensors saved;
 };
