@@ -36,8 +36,12 @@ std::vector<NodeId> Brought(const Graph& source, const std::vector<NodeId>& send
 // draw on which neither the rest of it nor an earlier message depends, all are jointly uniform.
 class Observer {
  public:
-  Observer(const Schedule& schedule, RoleId role)
-      : graph_(schedule.graph), sends_(schedule.sends), role_(role), met_(graph_.size()) {}
+  Observer(const Graph& source, const Schedule& schedule, RoleId role)
+      : source_(source),
+        graph_(schedule.graph),
+        sends_(schedule.sends),
+        role_(role),
+        met_(graph_.size()) {}
 
   // The Draw that `id` is, or that it stretches into at least `width` uniform bits; otherwise -1.
   NodeId AsPad(NodeId id, int width = 0) const {
@@ -113,6 +117,9 @@ class Observer {
       const NodeId pad = AsPad(addend, width);
       pad >= 0 ? pads.push_back(pad) : Meet(addend);
     }
+    // A program's own Draw may be an addend too, and a review must not rest on that one.
+    std::ranges::stable_partition(
+        pads, [&](NodeId pad) { return source_[graph_[pad].origin].op != Op::kDraw; });
     const auto stream = [&](NodeId draw) { return StreamOf(draw); };
     for (const NodeId pad : pads) {
       if (IsFresh(pad) && std::ranges::count(pads, stream(pad), stream) == 1) return pad;
@@ -129,6 +136,7 @@ class Observer {
     return key;
   }
 
+  const Graph& source_;
   const Graph& graph_;
   const std::vector<NodeId>& sends_;
   RoleId role_;
@@ -222,7 +230,7 @@ std::vector<ClassifiedSend> ClassifySends(const Graph& source, const Schedule& s
 
   Declarations declarations(source, graph);
   for (auto& [role, order] : to_examine) {
-    Observer observer(schedule, role);
+    Observer observer(source, schedule, role);
     // A mask that is revealed as it is stands in the graph before the message that it hid.
     std::ranges::stable_partition(order, [&](size_t i) {
       return observer.AsPad(graph[messages[i].send].operands[0]) < 0 ||
