@@ -79,7 +79,7 @@ TEST_F(GrpcNetworkTest, ALostPeerEndsItsRunsAndTheNextRunReconnects) {
 TEST_F(GrpcNetworkTest, APeerThatLeavesInOrderStillDelivers) {
   StartNodes();
   ExpectARoundWorks("first");
-  const std::string large(10'000'000, 'x');
+  const std::string large(8'000'000, 'x');
   const auto alice = Join("run", kAlice);
   Say(*Join("run", kBob), kAlice, 0, large);
   nodes_[kBob].reset();

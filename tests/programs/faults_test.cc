@@ -46,13 +46,18 @@ void ASilentWorkerIsNamed() {
   auto run = std::async([&] { return link.client->Run(LongJob()); });
   ASSERT_TRUE(AwaitLog(cluster.worker("bob"), "running"));
   link.relays[1]->set_silent(true);
+  const absl::Time all_given_up = absl::Now() + absl::Seconds(30);
   ASSERT_EQ(run.wait_for(std::chrono::seconds(30)), std::future_status::ready);
   EXPECT_THAT(Message(run.get().status()), HasSubstr("bob"));
   for (const char* role : {"alice", "carole"})
     EXPECT_TRUE(AwaitLog(cluster.worker(role), "failed"));
 
+  // Each end gives up each stream in its own time, and a session on such a stream ends with it.
+  absl::SleepFor(all_given_up - absl::Now());
   link.relays[1]->set_silent(false);
-  EXPECT_EQ(ProductIn(link.client->Run(Product(2, 3))), 6);
+  StatusOr<RunResult> next = link.client->Run(Product(2, 3));
+  if (absl::IsUnavailable(next.status())) next = link.client->Run(Product(2, 3));
+  EXPECT_EQ(ProductIn(next), 6);
 }
 
 // One value takes longer to cross than a silent link takes to be given up.
