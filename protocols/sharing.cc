@@ -10,6 +10,7 @@ Wire Permitted(Wire x, Wire permit) {
 // The owner shares no key with both holders of a mask, so it sends them a fresh seed.
 Shared ShareFromOutside(Trio& trio, Wire x) {
   Builder& builder = trio.builder();
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): emitting may move the original.
   const TensorType type = x.type();
   Shared z = Shared::Zero(trio, type.dtype, type.dims);
   Wire m = x;

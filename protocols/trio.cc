@@ -26,6 +26,7 @@ Mask Trio::Deal(Wire value, int width) {
   MOOSE_CHECK(value.host() == dealer_);
   if (const Dealt& earlier = dealt_[value.id()]; earlier.width >= width) return earlier.mask;
 
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): emitting may move the original.
   const TensorType type = value.type();
   const int64_t bits = type.count() * width;
   const int receiver = bits >= kBalancedFromBits && bits_dealt_[0] < bits_dealt_[1] ? 0 : 1;
