@@ -8,6 +8,7 @@
 #include "compiler/clear_twins.h"
 #include "ir/quoting.h"
 #include "worker/inputs.h"
+#include "compiler/lowering.h"
 
 namespace moose {
 namespace {
@@ -18,7 +19,10 @@ StatusOr<NamedTensors> ReadAllInputs(
   std::vector<Member> members;
   for (const std::string& role : submission.program->graph.roles) members.push_back({role, role});
   ASSIGN_OR_RETURN(const std::vector<Job> jobs, SplitIntoJobs(submission, members));
+  const Graph& graph = submission.program->graph;
   NamedTensors values;
+  std::vector<StoredParts> stored;
+  std::vector<std::vector<Offer>> offers;
   for (RoleId role = 0; role < jobs.size(); ++role) {
     const std::string& name = jobs[role].role;
     const auto own = storage.find(name);
@@ -26,6 +30,14 @@ StatusOr<NamedTensors> ReadAllInputs(
     Storage& files = own == storage.end() ? memory : *own->second;
     ASSIGN_OR_RETURN(Inputs inputs, ReadInputs(jobs[role], role, files));
     values.merge(inputs.values);
+    offers.push_back(OffersOf(graph, stored.emplace_back(std::move(inputs.stored))));
+  }
+  for (RoleId role = 0; role < jobs.size(); ++role) {
+    Shapes shapes;
+    ASSIGN_OR_RETURN(const NamedTensors parts, ChooseParts(*submission.program, stored[role], offers, shapes));
+    for (const auto& [load, saves] : stored[role]) {
+      values[PartsKey(graph[load], role)] = parts.at(ShapeKey(graph[load]));
+    }
   }
   return values;
 }

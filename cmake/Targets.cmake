@@ -1,4 +1,4 @@
-# Every target has the same flags, so that all can share one precompiled header.
+# Every target has the same flags, so that all can share a precompiled header.
 add_library(moose_options INTERFACE)
 target_include_directories(moose_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_options(moose_options INTERFACE
@@ -12,16 +12,21 @@ set(MOOSE_HEADER_DEPENDENCIES
 target_link_libraries(moose_options INTERFACE ${MOOSE_HEADER_DEPENDENCIES})
 
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/precompiled.cc CONTENT "")
-add_library(moose_precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cc)
-target_link_libraries(moose_precompiled PRIVATE moose_options)
-target_precompile_headers(moose_precompiled PRIVATE
-  <algorithm> <chrono> <cmath> <filesystem> <functional> <map> <memory> <mutex> <optional> <span>
-  <string> <thread> <variant> <vector> <absl/container/flat_hash_map.h>
-  <absl/container/inlined_vector.h> <absl/status/statusor.h> <fmt/format.h>)
+# Precompiles the common headers and the given ones, for the targets of this folder and below.
+function(moose_precompile name)
+  add_library(${name} OBJECT ${PROJECT_BINARY_DIR}/precompiled.cc)
+  target_link_libraries(${name} PRIVATE moose_options)
+  target_precompile_headers(${name} PRIVATE
+    <algorithm> <chrono> <cmath> <filesystem> <functional> <map> <memory> <mutex> <optional> <span>
+    <string> <thread> <variant> <vector> <absl/container/flat_hash_map.h>
+    <absl/container/inlined_vector.h> <absl/status/statusor.h> <fmt/format.h> ${ARGN})
+  set(MOOSE_PRECOMPILED ${name} PARENT_SCOPE)
+endfunction()
+moose_precompile(moose_precompiled)
 
 function(moose_configure target)
   target_link_libraries(${target} PUBLIC moose_options ${ARGN})
-  target_precompile_headers(${target} REUSE_FROM moose_precompiled)
+  target_precompile_headers(${target} REUSE_FROM ${MOOSE_PRECOMPILED})
 endfunction()
 
 # The library `moose_<name>` from the current folder's sources, but for those of programs.

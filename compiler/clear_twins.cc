@@ -11,6 +11,7 @@ namespace moose {
 namespace {
 
 constexpr Type kReal{Family::kLogical, DType::kFloat64};
+constexpr Type kBool{Family::kLogical, DType::kBit};
 
 Type OnHost(Type type) {
   if (type.family != Family::kOpen && type.family != Family::kLogical) type.family = Family::kHost;
@@ -34,6 +35,7 @@ class Rewriter {
   void Rewrite(NodeId id) {
     Node node = source_[id];
     if (node.op == Op::kReceive) node.operands = source_[sends_[id]].operands;
+    if (IsLoop(node.op)) indices_[node.loop] = id;
     if (node.op == Op::kSend || node.op == Op::kSave || node.op == Op::kLoad) node.operands.clear();
     const auto operands = node.operands;
     for (NodeId& operand : node.operands) operand = values_[operand].id;
@@ -44,7 +46,11 @@ class Rewriter {
       value.precision = PrecisionOfResult(source_[id], operands);
     }
     value.exact = Twin(node, operands, value);
-    if (kNumbers.Has(node.result.dtype)) twins_.probes[id] = Observe(node, value);
+    if (node.op == Op::kRepeat) return EndLoop(id, operands);
+    if (!kNumbers.Has(node.result.dtype)) return;
+    const Seen seen = {AsReal(node, value.id), AsReal(node, value.exact), id};
+    if (node.loop == kNoLoop) return Observe(seen);
+    seen_[node.loop].push_back(seen);
   }
 
   ClearTwins Finish() && { return std::move(twins_); }
@@ -53,6 +59,12 @@ class Rewriter {
   struct Value {
     NodeId id, exact = -1;
     std::optional<Precision> precision;  // As when it was encoded, though a product may double it.
+  };
+
+  // An operation's results and its twin's in Float64, or numbers as large and as far apart.
+  struct Seen {
+    NodeId values, exact;
+    NodeId operation;
   };
 
   NodeId Add(Node node) {
@@ -69,20 +81,26 @@ class Rewriter {
     return Add(std::move(node));
   }
 
-  // Adds up the three parts of an Input that arrives as shares.
+  // Adds up the three parts of an Input or Load of shares.
   Node Recombined(const Node& input, Node node) {
-    const Type word = Type::Host(FedDType(input));
+    const bool is_load = input.op == Op::kLoad;
+    const Type word = Type::Host(is_load ? StoredType::Of(input).ring() : FedDType(input));
     const auto& roles = input.placement.roles;
     NodeId sum = -1;
     for (int i = 0; i < 3; ++i) {
-      const std::string name = ShareArgument(source_, input, roles[i], roles[(i + 1) % 3]);
-      const NodeId part = Add(node, Op::kInput, {}, word, {name});
+      const RoleId holder = roles[i], other = roles[(i + 1) % 3];
+      NodeId part = Add(node, Op::kInput, {}, word,
+                        {is_load ? PartsKey(input, holder) : ShareArgument(source_, input, holder, other)});
+      if (is_load) {
+        const int64_t position = OtherMembers(input.placement, holder)[1] == other;
+        part = Add(node, Op::kIndexAxis, {part}, word, {0, position});
+      }
       sum = i == 0 ? part : Add(node, Op::kAdd, {sum, part}, word);
     }
     const DType dtype = input.result.dtype;
     if (kFixed.Has(dtype)) {
       const Precision precision = SharedInputPrecision(input.result);
-      sum = Add(node, Op::kAsFixed, {sum}, Type::Host(dtype), {precision.fractional});
+      sum = Add(node, Op::kAsFixed, {sum}, Type::Host(word.dtype == DType::kRing64 ? DType::kFixed64 : DType::kFixed128), {precision.fractional});
     }
     node.operands = {sum};
     return As(std::move(node), Op::kCast);
@@ -101,7 +119,9 @@ class Rewriter {
     }
     switch (node.op) {
       case Op::kInput: return written.placement.is_secret() ? Recombined(written, node) : node;
-      case Op::kLoad: return As(node, Op::kInput, {ShapeKey(node), node.attributes[0]});
+      case Op::kLoad:
+        if (written.placement.is_secret()) return Recombined(written, node);
+        return As(node, Op::kInput, {ShapeKey(node), node.attributes[0]});
       case Op::kSave:
       case Op::kSend: return As(node, Op::kConstant, {Literal{}});
       case Op::kOutput:
@@ -111,6 +131,8 @@ class Rewriter {
       case Op::kMirror:
       case Op::kDemirror:
       case Op::kRepToAdt:
+      case Op::kShuffle:  // Twins must stay in one order, and free of noise, to be compared.
+      case Op::kAddNoise:
       case Op::kAdtToRep: return As(node, Op::kIdentity);
       case Op::kDraw: Refuse(InvalidArgument("the program is compiled; rehearse its source"));
       default: return node;
@@ -119,7 +141,7 @@ class Rewriter {
 
   Precision PrecisionOfResult(const Node& node, std::span<const NodeId> operands) const {
     if (node.op == Op::kFixedpointEncode) return EncodedPrecision(node);
-    if (node.op == Op::kInput && node.placement.is_secret()) {
+    if ((node.op == Op::kInput || node.op == Op::kLoad) && node.placement.is_secret()) {
       return SharedInputPrecision(node.result);
     }
     if (node.op == Op::kDecrypt) return kDecryptedPrecision;
@@ -139,6 +161,7 @@ class Rewriter {
     Node twin = node;
     twin.name += " in Float64";
     if (kFixed.Has(twin.result.dtype)) twin.result = kReal;
+    if (node.op == Op::kRepeat) return value.id;
     bool on_fixed = false;
     // Select keeps its mask, so that the two results have one shape.
     for (size_t i = node.op == Op::kSelect ? 1 : 0; i < operands.size(); ++i) {
@@ -149,7 +172,9 @@ class Rewriter {
         (node.op == Op::kTruncPr && on_fixed)) {
       return Add(As(twin, Op::kCast));
     }
-    const bool differs = twin.operands != node.operands || twin.result != node.result;
+    // A carried value may come to differ, whatever it starts as.
+    const bool differs = twin.operands != node.operands || twin.result != node.result ||
+                         node.op == Op::kCarry;
     const bool encodes =
         node.op != Op::kConstant && node.op != Op::kDecrypt && node.op != Op::kAsFixed;
     const bool exists = !on_fixed || Definition(node.op).on_host.Has(DType::kFloat64);
@@ -157,32 +182,66 @@ class Rewriter {
     return value.precision ? Add(node, Op::kCast, {value.id}, kReal) : value.id;
   }
 
-  Probe Observe(const Node& node, const Value& value) {
+  NodeId AsReal(const Node& beside, NodeId id) {
+    if (twins_.graph[id].result == kReal) return id;
+    return kRings.Has(twins_.graph[id].result.dtype)
+               ? Add(beside, Op::kRingFixedpointDecode, {id}, kReal, {2, 0})
+               : Add(beside, Op::kCast, {id}, kReal);
+  }
+
+  // A loop has no Outputs, so it carries the largest magnitude and error of each operation in it.
+  void EndLoop(NodeId id, std::span<const NodeId> nexts) {
+    const Node& repeat = source_[id];
+    const LoopId loop = source_[nexts[0]].loop;
+    const auto real = [&](Op op, std::initializer_list<NodeId> operands, Attributes attributes = {}) {
+      return Add(repeat, op, operands, kReal, std::move(attributes));
+    };
+    const auto also_repeat = [&](NodeId next) { twins_.graph.nodes[values_[id].id].operands.push_back(next); };
+    const NodeId zero = real(Op::kConstant, {}, {Literal{Tensor::Of({DType::kFloat64, {1}}, std::array{0.0})}});
+    const auto largest = [&](NodeId x, NodeId exact) {
+      const NodeId is_defined = Add(repeat, Op::kEqual, {real(Op::kSub, {exact, exact}), zero}, kBool);
+      const NodeId sizes = real(Op::kRegroup, {real(Op::kMux, {is_defined, real(Op::kAbs, {x}), zero})}, {Dims{-1}});
+      const NodeId carry = real(Op::kCarry, {values_[indices_.at(loop)].id, zero});
+      const NodeId most = real(Op::kMax, {real(Op::kConcat, {carry, sizes}, {0})}, {0});
+      also_repeat(Add(repeat, Op::kNext, {carry, real(Op::kAdd, {most, zero})}, Type::Host(DType::kUnit)));
+      return real(Op::kFinal, {values_[id].id, carry});
+    };
+    for (const NodeId next : nexts) {
+      if (values_[next].exact != values_[next].id) also_repeat(values_[next].exact);
+    }
+    for (const Seen& seen : std::exchange(seen_[loop], {})) {
+      const NodeId size = largest(seen.values, seen.exact);
+      const NodeId error = largest(real(Op::kSub, {seen.values, seen.exact}), seen.exact);
+      const Seen summary = {size, seen.exact == seen.values ? size : real(Op::kSub, {size, error}), seen.operation};
+      repeat.loop == kNoLoop ? Observe(summary) : seen_[repeat.loop].push_back(summary);
+    }
+  }
+
+  void Observe(const Seen& seen) {
+    const Node& node = source_[seen.operation];
+    const Value& value = values_[seen.operation];
     const auto output = [&](NodeId id) {
-      const DType dtype = twins_.graph[id].result.dtype;
-      const NodeId real = kRings.Has(dtype)
-                              ? Add(node, Op::kRingFixedpointDecode, {id}, kReal, {2, 0})
-                              : Add(node, Op::kCast, {id}, kReal);
-      std::string tag = fmt::to_string(real);
-      Add(node, Op::kOutput, {real}, kReal, {tag});
+      std::string tag = fmt::to_string(twins_.graph.size());
+      Add(node, Op::kOutput, {id}, kReal, {tag});
       return tag;
     };
-    Probe probe{output(value.id)};
-    probe.exact_tag = value.exact == value.id ? probe.tag : output(value.exact);
-    if (!value.precision) return probe;
+    Probe& probe = twins_.probes[seen.operation] = {output(seen.values)};
+    probe.exact_tag = value.exact == value.id ? probe.tag : output(seen.exact);
+    if (!value.precision) return;
     const DType ring = WorkingRing(node.result.dtype, *value.precision);
     const int f = value.precision->fractional;
     probe.integral_bits = value.precision->Range(ring) - 1 - f;
     if (node.op == Op::kMul || IsBilinear(node.op)) {  // What a careful run always accepts.
       probe.integral_bits = std::min(*probe.integral_bits, WordBits(ring) - 5 - 2 * f);
     }
-    return probe;
   }
 
   const Graph& source_;
   const std::vector<NodeId> sends_;
   const std::vector<bool> conditional_;
   std::vector<Value> values_;
+  std::map<LoopId, NodeId> indices_;
+  std::map<LoopId, std::vector<Seen>> seen_;
   ClearTwins twins_;
 };
 

@@ -23,6 +23,11 @@ struct ClearTwins {
   std::map<NodeId, Probe> probes;  // By source operation.
 };
 
+// The Input that stands for one member's parts of a Load on shares.
+inline std::string PartsKey(const Node& load, RoleId holder) {
+  return fmt::format("@part {} of {}", holder, load.name);
+}
+
 // Of the first `count` operations of `source`, which is typed, ordered and well-formed.
 StatusOr<ClearTwins> MakeClearTwins(const Graph& source, NodeId count);
 

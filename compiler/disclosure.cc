@@ -14,6 +14,7 @@ using Kind = ClassifiedSend::Kind;
 
 // How far into a sum a pad is looked for. The protocols add theirs last.
 constexpr int kDeepestPad = 3;
+constexpr int kDeepestPermutation = 10;
 
 bool HoldsInClear(const Node& node, RoleId role) {
   return !node.placement.is_secret() && std::ranges::count(node.placement.members(), role) > 0;
@@ -26,7 +27,8 @@ std::vector<NodeId> Brought(const Graph& source, const std::vector<NodeId>& send
   std::vector<NodeId> values;
   if (!HoldsInClear(node, role) || node.op == Op::kShape) return values;
   for (const NodeId value : (sends[operation] >= 0 ? source[sends[operation]] : node).operands) {
-    const bool is_public = DTypeSet{DType::kShape, DType::kUnit}.Has(source[value].result.dtype);
+    const bool is_public = IsLoop(source[value].op) ||
+                           DTypeSet{DType::kShape, DType::kUnit}.Has(source[value].result.dtype);
     if (!is_public && !HoldsInClear(source[value], role)) values.push_back(value);
   }
   return values;
@@ -41,7 +43,13 @@ class Observer {
         graph_(schedule.graph),
         sends_(schedule.sends),
         role_(role),
-        met_(graph_.size()) {}
+        met_(graph_.size()) {
+    for (const Node& node : graph_.nodes) {
+      if (node.op != Op::kPositions || node.host() != role || IsWritten(node)) continue;
+      const Node& unpack = graph_[node.operands[1]];
+      positions_[sends_[unpack.operands[0]]] = &node;
+    }
+  }
 
   // The Draw that `id` is, or that it stretches into at least `width` uniform bits; otherwise -1.
   NodeId AsPad(NodeId id, int width = 0) const {
@@ -58,10 +66,16 @@ class Observer {
     const int width = type.bits != 0 ? type.bits : WordBits(type.dtype);
     if (graph_[payload].op == Op::kPack) payload = Unwrapped(graph_[payload].operands[0]);
 
+    loop_ = graph_[message.send].loop;
     const bool is_tag = graph_[payload].op == Op::kTag;
     message.draw = is_tag ? FindTagKey(graph_[payload]) : FindPad(payload, width);
     if (message.draw >= 0) {
       message.kind = is_tag ? Kind::kTag : AsPad(payload) >= 0 ? Kind::kRandom : Kind::kPadded;
+    } else if (const auto found = positions_.find(message.send); found != positions_.end()) {
+      message.draw = FindPermutation(found->second->operands);
+      if (message.draw >= 0) message.kind = Kind::kShuffled;
+    } else if (graph_[payload].op == Op::kPick && !IsWritten(graph_[payload])) {
+      TakeForJoinByTags(message, graph_[payload]);
     }
     Meet(payload);
   }
@@ -76,8 +90,42 @@ class Observer {
   }
 
   bool IsFresh(NodeId draw) const {
+    return Lacks(draw) && !spent_.contains(StreamOf(draw));
+  }
+
+  // A draw from an outer loop is the same in each iteration of the message's, and so hides nothing.
+  bool Lacks(NodeId draw) const {
     const Stream stream = StreamOf(draw);
-    return std::get<0>(stream) != role_ && std::get<1>(stream) != role_ && !spent_.contains(stream);
+    return std::get<0>(stream) != role_ && std::get<1>(stream) != role_ && graph_[draw].loop == loop_;
+  }
+
+  // Whether the program has the operation itself, so that no argument of ours stands behind it.
+  bool IsWritten(const Node& node) const { return source_[node.origin].op == node.op; }
+
+  // The draw of a permutation that the values last went through, which the receiver lacks and which
+  // hides no other positions from it.
+  NodeId FindPermutation(std::span<const NodeId> values) {
+    std::vector<NodeId> level(values.begin(), values.end());
+    for (int depth = 0; depth < kDeepestPermutation; ++depth) {
+      for (const NodeId id : std::exchange(level, {})) {
+        const Node& node = graph_[Unwrapped(id)];
+        if (node.op != Op::kPermutation) {
+          level.insert(level.end(), node.operands.begin(), node.operands.end());
+        } else if (const NodeId draw = node.operands[0]; Lacks(draw)) {
+          return permutations_.insert(StreamOf(draw)).second ? draw : -1;
+        }
+      }
+    }
+    return -1;
+  }
+
+  void TakeForJoinByTags(ClassifiedSend& message, const Node& pick) {
+    const Node& picked = graph_[pick.operands[1]];
+    if (!source_[pick.origin].Flag("by_tags")) return;
+    const bool are_tags = picked.op == Op::kPseudonyms;
+    if (are_tags && !Lacks(picked.operands[0])) return;
+    message.draw = FindPermutation({&pick.operands[are_tags ? 0 : 1], 1});
+    if (message.draw >= 0) message.kind = are_tags ? Kind::kPseudonyms : Kind::kShuffled;
   }
 
   // Looks through the operations that pass a value on as it is.
@@ -141,14 +189,16 @@ class Observer {
   const std::vector<NodeId>& sends_;
   RoleId role_;
   std::vector<bool> met_;
-  absl::flat_hash_set<Stream> spent_, unpaired_tags_;
+  absl::flat_hash_set<Stream> spent_, unpaired_tags_, permutations_;
+  absl::flat_hash_map<NodeId, const Node*> positions_;  // By the Send of their other share.
+  LoopId loop_ = kNoLoop;  // Of the message at hand.
 };
 
 std::vector<bool> FindPublic(const Schedule& schedule) {
   std::vector<bool> is_public(schedule.graph.size());
   for (NodeId id = 0; id < schedule.graph.size(); ++id) {
     const Node& node = schedule.graph[schedule.sends[id] >= 0 ? schedule.sends[id] : id];
-    is_public[id] = node.op != Op::kInput && node.op != Op::kLoad && node.op != Op::kDraw &&
+    is_public[id] = node.op != Op::kInput && node.op != Op::kLoad && node.op != Op::kDraw && node.op != Op::kCarry &&
                     std::ranges::all_of(node.operands, [&](NodeId x) { return is_public[x]; });
   }
   return is_public;
@@ -266,14 +316,20 @@ std::string DescribeDisclosures(const Graph& source, const Schedule& schedule) {
   }
   std::vector<size_t> hidden_bytes(source.roles.size());
   int64_t tags = 0;
+  absl::flat_hash_set<NodeId> joins;
   for (const ClassifiedSend& message : ClassifySends(source, schedule)) {
-    const size_t bytes = schedule.BytesOf(message.send);
+    const size_t bytes = schedule.BytesOf(message.send) *
+                         schedule.graph.Repetitions(schedule.graph[message.send].loop);
     if (message.draw >= 0) hidden_bytes[message.receiver] += bytes;
     tags += message.kind == Kind::kTag;
+    const NodeId origin = schedule.graph[message.send].origin;
+    if (message.kind == Kind::kPseudonyms && joins.insert(origin).second) {
+      learns[message.receiver] += fmt::format("  the match count of {}\n", Label(source[origin]));
+    }
     if (message.kind != Kind::kUnexplained) continue;
     learns[message.receiver] +=
         fmt::format("  UNDECLARED: {} bytes from {}, for {}\n", bytes, source.roles[message.sender],
-                    Label(source[schedule.graph[message.send].origin]));
+                    Label(source[origin]));
   }
 
   std::string text;

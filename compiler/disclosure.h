@@ -29,6 +29,8 @@ struct ClassifiedSend {
     kRandom,       // A fresh draw and nothing else, such as a seed.
     kPadded,       // Uniform, since it adds a draw that the receiver lacks and has not met before.
     kTag,          // One of two MACs under such a key: shows only whether two values are equal.
+    kShuffled,     // Positions under a fresh permutation that the receiver lacks, and so uniform.
+    kPseudonyms,   // A table's ids under a fresh key that the receiver lacks.
     kReveal,       // The one part of a declared secret that the receiver lacks.
     kMove,         // A declared clear value.
     kUnexplained,  // A fault in a protocol.

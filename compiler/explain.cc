@@ -13,9 +13,15 @@ namespace moose {
 namespace {
 
 struct Cost {
-  std::set<int32_t> rounds;
+  std::map<int32_t, int64_t> rounds;  // How often each is taken.
   std::vector<size_t> bytes;             // By sender.
   std::map<std::string, int64_t> calls;  // How often each occurs.
+
+  int64_t AllRounds() const {
+    int64_t all = 0;
+    for (const auto& [round, times] : rounds) all += times;
+    return all;
+  }
 };
 
 std::string Row(size_t label_width, std::string_view label, const auto& rounds, const auto& bytes) {
@@ -45,14 +51,16 @@ StatusOr<std::string> Explain(const Program& program, const Shapes& shapes,
     const Node& node = graph[id];
     if (const NodeId send = schedule.sends[id]; send >= 0) {
       for (Cost* cost : {&costs[graph[graph[send].operands[0]].origin], &total}) {
-        cost->bytes[graph[send].host()] += schedule.BytesOf(send);
+        cost->bytes[graph[send].host()] += schedule.BytesOf(send) * graph.Repetitions(node.loop);
         // A message that could have come earlier, as a deal could, delays nothing.
-        if (schedule.round[id] == schedule.earliest[id]) cost->rounds.insert(schedule.round[id]);
+        if (schedule.round[id] != schedule.earliest[id]) continue;
+        cost->rounds[schedule.round[id]] = graph.Repetitions(node.loop);
       }
     } else if (!IsExecutorOp(node.op)) {
       const StatusOr<KernelCall> call = KernelCall::Create(graph, node, cpu);
       if (!call.ok()) return At(source.Describe(node.origin), call.status());
-      ++costs[node.origin].calls[fmt::format("{}: {}", graph.roles[node.host()], call->ToString())];
+      costs[node.origin].calls[fmt::format("{}: {}", graph.roles[node.host()], call->ToString())] +=
+          graph.Repetitions(node.loop);
     }
   }
 
@@ -67,9 +75,9 @@ StatusOr<std::string> Explain(const Program& program, const Shapes& shapes,
       "value is used counts\nat its first use, and independent operations share their rounds.\n\n";
   text += Row(width, "Operation", "Rounds", source.roles);
   for (NodeId id = 0; id < source.size(); ++id) {
-    text += Row(width, labels[id], costs[id].rounds.size(), costs[id].bytes);
+    text += Row(width, labels[id], costs[id].AllRounds(), costs[id].bytes);
   }
-  text += Row(width, "Total", total.rounds.size(), total.bytes);
+  text += Row(width, "Total", total.AllRounds(), total.bytes);
   text += "\nWhat each party learns in the clear\n" + DescribeDisclosures(source, schedule);
   text += "\nThe memory that each party must have free, by estimate\n";
   for (RoleId role = 0; role < source.roles.size(); ++role) {

@@ -10,6 +10,7 @@
 #include "ir/names.h"
 #include "ir/quoting.h"
 #include "ir/text.h"
+#include <atomic>
 
 namespace moose {
 
@@ -38,6 +39,11 @@ Expression::Operation::~Operation() {
     if (last.use_count() != 1) continue;
     std::ranges::move(std::exchange(last->operands, {}), std::back_inserter(operands));
   }
+}
+
+Expression::Expression(const Operation& checked) : operation_(std::make_shared<Operation>(checked)) {
+  static std::atomic<uint64_t> made = 0;
+  operation_->serial = made++;
 }
 
 StatusOr<Expression> Expression::Create(const Operation& operation,

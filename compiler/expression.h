@@ -35,6 +35,7 @@ class Expression {
     std::string label;   // The operation is named `label_N`.
     std::string source;  // Where its author wrote it, such as "model.py:14".
     Type result;
+    uint64_t serial = 0;  // Above those of its operands, and of all that was made before it.
 
     ~Operation();  // Does not recurse, however long the chain of operands.
   };
@@ -47,8 +48,7 @@ class Expression {
   const Operation& operator*() const { return *operation_; }
 
  private:
-  explicit Expression(const Operation& checked)
-      : operation_(std::make_shared<Operation>(checked)) {}
+  explicit Expression(const Operation& checked);
 
   friend class Inliner;
   std::shared_ptr<Operation> operation_;

@@ -30,7 +30,11 @@ std::vector<bool> FindDeferred(const Graph& graph, const Lowerer& lowerer) {
       drags[producer].push_back(id);
       if (!IsPlain(graph[producer])) drags[id].push_back(producer);
     }
-    if (!lowerer.KnowsShapeOf(id)) unvisited.push_back(id);
+    // These stay as they were written: a lowered program could not state their rounds or files.
+    const Node& node = graph[id];
+    const bool stays = Definition(node.op).family == OpFamily::kLoops ||
+                       (node.placement.is_secret() && (node.op == Op::kLoad || node.op == Op::kSave));
+    if (stays || !lowerer.KnowsShapeOf(id)) unvisited.push_back(id);
   }
   std::vector<bool> deferred(graph.size());
   while (!unvisited.empty()) {

@@ -27,6 +27,26 @@ StatusOr<Lowered> Lower(const Graph& source, const Shapes& shapes, const Compile
 inline std::string ShapeKey(const Node& load) { return "@" + load.name; }
 inline std::string CountKey(const Node& mask) { return "@count of " + mask.name; }
 
+// The key under which the parties announce the signed bits of a Load on shares.
+inline std::string BoundKey(const Node& load) { return "@bits of " + load.name; }
+
+// What a Save on shares records of its value, and a Load must declare.
+struct StoredType {
+  static StoredType Of(const Node& load);
+  // To and from the attribute `stored_as`, which has the signed bits after these.
+  static StoredType Of(const Dims& stored_as);
+  Dims WithBits(int signed_bits) const;
+
+  DType ring() const;  // In which the parts are held.
+  Type type() const { return {Family::kLogical, dtype, Family::kOpen, integral, fractional}; }
+
+  DType dtype;
+  int16_t integral = 0, fractional = 0;
+};
+
+// With whom a member has its first stored part in common, and its second.
+std::array<RoleId, 2> OtherMembers(const Placement& trio, RoleId member);
+
 // The dtype of the Tensor that an Input or Load of this type is given: Float64 for fixed point.
 DType FedDType(const Node& node);
 

@@ -30,6 +30,10 @@ size_t Workspace(const Graph& graph, const Node& node) {
       const bool thin = node.value.dims.size() < 2 || std::ranges::min(node.value.dims) < 64;
       return node.value.ByteSize() + (thin ? 0 : (x.ByteSize() + y.ByteSize()) / 3);
     }
+    case Op::kArgsort:
+    case Op::kMatch:
+    case Op::kPseudonyms: return 64 * node.value.count();
+    case Op::kGroupBy: return node.value.ByteSize() + 160 * node.value.dims[0];
     case Op::kInverse: return 3 * sizeof(double) * node.value.count();
     case Op::kSoftmax: return sizeof(double) * node.value.count();
     default: return 0;
@@ -70,6 +74,8 @@ class Simulation {
       Send(*send);
     } else if (const auto* receive = As<Plan::Receive>(step)) {
       Receive(*receive);
+    } else if (const auto* end = As<Plan::EndLoop>(step)) {
+      for (const auto& [to, from] : end->carried) slots_[to] = slots_[from];
     } else if (const auto* output = As<Plan::Output>(step)) {
       results_.push_back(slots_[output->slot]);
     } else if (const auto* save = As<Plan::Save>(step)) {
@@ -161,6 +167,14 @@ MemoryEstimate EstimateMemory(const Schedule& schedule, const Plan& plan, RoleId
   for (const Plan::Step& step : plan.steps) simulation.Run(step);
   estimate.running = simulation.peak() + workspace + plan.slots * sizeof(Buffer);
   estimate.received = simulation.most_unread();
+  // The simulation goes through each loop once, but a peer may be several iterations ahead.
+  for (LoopId loop = 0; loop < schedule.loops.size(); ++loop) {
+    if (schedule.graph.loops[loop].parent != kNoLoop) continue;
+    for (const auto& [link, bytes] : schedule.loops[loop].bytes_ahead) {
+      if (link.first == role || link.second == role) estimate.running += bytes;
+      if (link.second == role) estimate.received += bytes;
+    }
+  }
   return estimate;
 }
 

@@ -25,6 +25,9 @@ int NeededBits(const Node& node, int wanted) {
     case Op::kDot:
     case Op::kMatMul:
     case Op::kTake:
+    case Op::kPick:
+    case Op::kPlace:
+    case Op::kCumSum:
     case Op::kSum:
     case Op::kXor:
     case Op::kView:
@@ -46,10 +49,11 @@ void NarrowMessages(Graph& lowered) {
   std::vector<int> wanted(lowered.size());
   for (NodeId id = lowered.size() - 1; id >= 0; --id) {
     Node& node = lowered.nodes[id];
-    if (IsRoot(node.op) || node.origin < 0) wanted[id] = kAllBits;
+    if (node.is_root() || node.origin < 0) wanted[id] = kAllBits;
     if (wanted[id] == 0) continue;
     const int needed = NeededBits(node, wanted[id]);
     for (const NodeId operand : node.operands) wanted[operand] = std::max(wanted[operand], needed);
+    if (node.op == Op::kPick || node.op == Op::kPlace) wanted[node.operands[0]] = kAllBits;
     if (node.op == Op::kPack && node.origin >= 0) {
       node.attributes = {needed};
       node.value.bits = needed;

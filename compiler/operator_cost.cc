@@ -29,7 +29,7 @@ Attribute TypicalAttribute(const AttributeDef& attribute, const Type& fixed, DTy
 }
 
 Type TypicalResult(const OpDef& def, const Type& operand, DType ring) {
-  if (def.op == Op::kArgmax) return Logical(DType::kUint64);
+  if (def.op == Op::kArgmax || def.op == Op::kArgsort) return Logical(DType::kUint64);
   if (def.op == Op::kRingFixedpointArgmax) return Logical(DType::kRing64);
   if (def.op == Op::kDecrypt) return {Family::kOpen, DType::kFixed128};
   Type result = operand;
@@ -57,7 +57,7 @@ Graph ProgramFor(const OpDef& def, const Type& fixed) {
         Add(graph, {.op = Op::kInput,
                     .placement = Placement::Host(kOutsider),
                     .attributes = {fmt::to_string(i), dims},
-                    .result = def.letter(i) == 'T' ? main : Logical(DType::kBit)}));
+                    .result = def.letter(i) == 'T' || def.op == Op::kSortBy ? main : Logical(DType::kBit)}));
   }
   for (const AttributeDef& attribute : def.attributes) {
     node.attributes.push_back(TypicalAttribute(attribute, fixed, ring));
@@ -96,9 +96,12 @@ Schedule WithMaskedResult(Graph graph) {
 
 std::optional<OperatorCost> CostOnShares(const OpDef& def, const Type& fixed) {
   const bool computes = def.family != OpFamily::kInputAndOutput &&
-                        def.family != OpFamily::kMovement && def.family != OpFamily::kArrangement;
-  const bool depends_on_model = def.op == Op::kConv || def.op == Op::kForest;
-  if (!computes || depends_on_model || def.on_shares.empty()) return std::nullopt;
+                        def.family != OpFamily::kMovement && def.family != OpFamily::kArrangement &&
+                        def.family != OpFamily::kLoops;
+  const bool depends_on_shapes = def.op == Op::kConv || def.op == Op::kForest ||
+                                 def.op == Op::kGather || def.family == OpFamily::kTables ||
+                                 def.signature[0] == 'S';
+  if (!computes || depends_on_shapes || def.on_shares.empty()) return std::nullopt;
 
   const Schedule schedule = WithMaskedResult(ProgramFor(def, fixed));
   const Graph& graph = schedule.graph;

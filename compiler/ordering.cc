@@ -45,7 +45,7 @@ StatusOr<Graph> Prune(Graph graph) {
     needed[id] = true;
   };
   for (NodeId root = 0; root < graph.size(); ++root) {
-    if (IsRoot(graph[root].op)) need(root);
+    if (graph[root].is_root()) need(root);
     while (!pending.empty()) {
       const NodeId id = pending.back();
       pending.pop_back();
@@ -104,7 +104,13 @@ StatusOr<Graph> SortTopologically(Graph graph) {
     }
   }
 
+  return Reordered(std::move(graph), order);
+}
+
+Graph Reordered(Graph graph, std::span<const NodeId> order) {
   if (std::ranges::is_sorted(order)) return graph;
+  std::vector<NodeId> new_ids(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) new_ids[order[id]] = id;
   std::vector<Node> sorted;
   sorted.reserve(graph.size());
   for (const NodeId id : order) Renumber(sorted.emplace_back(std::move(graph.nodes[id])), new_ids);

@@ -32,6 +32,9 @@ Graph InsertTransfers(Graph graph);
 // toposort: a dependency order, through Send and Receive too. An ordered graph stays as it is.
 StatusOr<Graph> SortTopologically(Graph graph);
 
+// With its nodes in that order.
+Graph Reordered(Graph graph, std::span<const NodeId> order);
+
 // wellformed: operands are defined earlier and are what the signature says, the operator exists
 // for these types on this placement, each Receive has its Send, and output tags differ.
 Status CheckWellFormed(const Graph& graph);

@@ -8,6 +8,7 @@
 #include "compiler/lowering.h"
 #include "ir/tensor_maps.h"
 #include "kernels/bits.h"
+#include <numeric>
 
 namespace moose {
 namespace {
@@ -72,6 +73,7 @@ class Planner {
   };
 
   bool Is(NodeId id, Kind kind) const { return nodes_[id].kernel.kind == kind; }
+  bool IsFetched(NodeId id) const { return IsExecutorOp(graph_[id].op) && !IsRoot(graph_[id].op); }
   bool IsTiled(NodeId id) const { return Is(id, Kind::kTile) || Is(id, Kind::kSource); }
   // A source that only tiles read is computed anew in each task that needs it.
   bool IsInlined(NodeId id) const { return Is(id, Kind::kSource) && !nodes_[id].stored; }
@@ -79,6 +81,8 @@ class Planner {
 
   void GroupIntoTasks(Round& round);
   void EmitRound(const Round& round);
+  void BeginLoop(LoopId loop);
+  void EndLoop();
   void EmitTask(const Task& task);
   void EmitCompute(const Task& task);
   void EmitSend(NodeId id);
@@ -97,6 +101,15 @@ class Planner {
   std::vector<Slot> touched_;      // By the step that is being made.
   std::vector<size_t> last_step_;  // By slot.
   bool unflushed_ = false;
+
+  struct OpenLoop {
+    LoopId loop;
+    size_t begin;  // The position of its step.
+    Slot slots;    // Those below this are from before it, and must last until it is over.
+    std::vector<Slot> touched;
+  };
+  std::vector<OpenLoop> open_loops_;
+  std::map<LoopId, std::vector<NodeId>> nexts_;  // With an entry for each loop that we take part in.
 };
 
 Status Planner::BindKernels(const Graph& source, Cpu cpu) {
@@ -108,7 +121,17 @@ Status Planner::BindKernels(const Graph& source, Cpu cpu) {
       if (!call.ok()) return At(source.Describe(node.origin), call.status());
       nodes_[id].kernel = std::move(*call).kernel();
     }
-    for (const NodeId operand : node.operands) nodes_[operand].stored |= !Is(id, Kind::kTile);
+    for (const NodeId operand : node.operands) {
+      // A draw must run under the keys of its own loop. Spreading a scalar is not worth keeping.
+      const Node& from = graph_[operand];
+      const bool spreads = from.op == Op::kView && graph_[from.operands[0]].value.count() == 1;
+      nodes_[operand].stored |= !Is(id, Kind::kTile) || (from.loop != node.loop && !spreads);
+    }
+    for (LoopId loop = node.loop; loop != kNoLoop && nexts_.try_emplace(loop).second;) {
+      rounds_.resize(std::max<size_t>(rounds_.size(), schedule_.loops[loop].last_round + 1));
+      loop = graph_.loops[loop].parent;
+    }
+    if (node.op == Op::kNext) nexts_[node.loop].push_back(id);
     if (schedule_.round[id] >= rounds_.size()) rounds_.resize(schedule_.round[id] + 1);
     rounds_[schedule_.round[id]].nodes.push_back(id);
   }
@@ -133,7 +156,7 @@ void Planner::GroupIntoTasks(Round& round) {
       const bool early = producer >= 0 && schedule_.BytesOf(id) >= kLargeMessage;
       (early ? round.tasks[producer].large_sends : round.small_sends).push_back(id);
     }
-    if (IsInlined(id) || (IsExecutorOp(node.op) && !IsRoot(node.op))) continue;
+    if (IsInlined(id) || IsFetched(id)) continue;
 
     int32_t earliest = first_task;  // The first task that this node could join.
     for (const NodeId operand : node.operands) {
@@ -162,7 +185,11 @@ void Planner::GroupIntoTasks(Round& round) {
 
 template <typename Action>
 void Planner::Push(Action action) {
-  for (const Slot slot : touched_) last_step_[slot] = plan_.steps.size();
+  for (const Slot slot : touched_) {
+    last_step_[slot] = plan_.steps.size();
+    const auto outlasts = std::ranges::upper_bound(open_loops_, slot, {}, &OpenLoop::slots);
+    if (outlasts != open_loops_.end()) outlasts->touched.push_back(slot);
+  }
   touched_.clear();
   plan_.steps.push_back({std::move(action)});
 }
@@ -180,7 +207,8 @@ Slot Planner::SlotOf(NodeId id) {
 // all it can before it waits.
 Slot Planner::Use(NodeId id) {
   const Node& node = graph_[id];
-  if (IsExecutorOp(node.op) && !IsRoot(node.op) && !std::exchange(nodes_[id].ready, true)) {
+  if (node.op == Op::kFinal) return Use(node.operands[1]);
+  if (IsFetched(id) && !std::exchange(nodes_[id].ready, true)) {
     std::vector<Slot> touched = std::exchange(touched_, {});
     const Slot slot = SlotOf(id);
     if (node.op == Op::kReceive) {
@@ -190,6 +218,8 @@ Slot Planner::Use(NodeId id) {
       unflushed_ = false;
     } else if (node.op == Op::kConstant) {
       Push(Plan::Constant{slot, node.Get<Literal>("value").value.buffer()});
+    } else if (node.op == Op::kLoop) {
+      Push(Plan::Index{slot, node.loop});
     } else {
       Push(Plan::Feed{slot,
                       node.op == Op::kLoad ? ShapeKey(node) : node.Get<std::string>("arg_name")});
@@ -259,7 +289,9 @@ void Planner::EmitTask(const Task& task) {
   std::vector<Slot> operands;
   for (const NodeId operand : node.operands) operands.push_back(Use(operand));
   if (node.op == Op::kSave) {
-    plan_.saves.push_back({operands[0], operands[1], graph_[node.operands[1]].value, node.origin});
+    const Dims* stored_as = node.GetIf<Dims>("stored_as");
+    plan_.saves.push_back({operands[1], graph_[node.operands[1]].value, node.origin,
+                           stored_as ? *stored_as : Dims()});
     Push(plan_.saves.back());
   } else if (node.op == Op::kOutput) {
     Push(Plan::Output{operands[0], node.value, node.Get<std::string>("tag")});
@@ -296,8 +328,41 @@ void Planner::EmitRound(const Round& round) {
   }
 }
 
+void Planner::BeginLoop(LoopId loop) {
+  for (const NodeId next : nexts_.at(loop)) {
+    const NodeId carry = graph_[next].operands[0];
+    const Slot first = Use(graph_[carry].operands[1]);
+    nodes_[carry].ready = true;
+    Push(Plan::Alias{SlotOf(carry), first, 0, graph_[carry].value.ByteSize()});
+  }
+  open_loops_.push_back({loop, plan_.steps.size(), plan_.slots});
+  Push(Plan::BeginLoop{loop, graph_.loops[loop].count, graph_.loops[loop].origin});
+}
+
+void Planner::EndLoop() {
+  const LoopId loop = open_loops_.back().loop;
+  Plan::EndLoop end;
+  for (const NodeId next : nexts_.at(loop)) {
+    const Slot value = Use(graph_[next].operands[1]);
+    end.carried.emplace_back(Use(graph_[next].operands[0]), value);
+  }
+  uint64_t key = Plan::kFirstPaceKey + schedule_.loops[loop].first_pace;
+  for (const Pace& pace : schedule_.loops[loop].paces) {
+    if (pace.receiver == role_) end.granted.push_back({pace.sender, key, pace.stride});
+    if (pace.sender == role_) end.needed.push_back({pace.receiver, key, pace.stride});
+    ++key;
+  }
+  std::get<Plan::BeginLoop>(plan_.steps[open_loops_.back().begin].action).end = plan_.steps.size();
+  Push(std::move(end));
+  touched_ = std::move(open_loops_.back().touched);
+  open_loops_.pop_back();
+  Push(Plan::Flush{});
+  unflushed_ = false;
+}
+
 Plan Planner::Finish() && {
-  plan_.rounds = std::max<int32_t>(static_cast<int32_t>(rounds_.size()) - 1, 0);
+  const auto first_round = schedule_.repetitions.begin();
+  plan_.rounds = std::accumulate(first_round, first_round + std::ssize(rounds_), int64_t{0});
   for (size_t i = 0; i < schedule_.credits.size(); ++i) {
     const Credit& credit = schedule_.credits[i];
     if (credit.sender == role_) rounds_[credit.needed_in].credits_needed.push_back(i);
@@ -307,8 +372,14 @@ Plan Planner::Finish() && {
 
   // A party that is running ahead, as the dealer does, gathers several rounds into one frame.
   int64_t work_since_flush = kWorkOfARound;
+  auto next_loop = nexts_.begin();
   for (size_t i = 0; i < rounds_.size(); ++i) {
+    for (; next_loop != nexts_.end() && schedule_.loops[next_loop->first].first_round == i;
+         ++next_loop) {
+      BeginLoop(next_loop->first);
+    }
     EmitRound(rounds_[i]);
+    while (!open_loops_.empty() && schedule_.loops[open_loops_.back().loop].last_round == i) EndLoop();
     const bool last = i + 1 == rounds_.size();
     if (!last) work_since_flush += rounds_[i + 1].work;
     if (unflushed_ &&
@@ -330,7 +401,7 @@ Plan Planner::Finish() && {
 bool IsExecutorOp(Op op) {
   using enum Op;
   return op == kConstant || op == kInput || op == kLoad || op == kSend || op == kReceive ||
-         op == kOutput || op == kSave;
+         op == kOutput || op == kSave || op == kLoop || op == kCarry || op == kNext || op == kFinal;
 }
 
 StatusOr<Plan> MakePlan(const Graph& source, const Schedule& schedule, RoleId role, Cpu cpu) {

@@ -69,25 +69,49 @@ struct Plan {
     std::string tag;
   };
   struct Save {
-    Slot key, slot;
+    Slot slot;
     TensorType type;
     NodeId origin;
+    Dims stored_as;  // Of a party's part of a secret.
+  };
+
+  // The steps between these two are repeated.
+  struct BeginLoop {
+    LoopId loop;
+    int64_t count;
+    NodeId origin;
+    size_t end;  // The position of its EndLoop.
+  };
+  // See Pace.
+  struct LoopCredit {
+    RoleId peer;
+    uint64_t key;
+    int64_t stride;
+  };
+  struct EndLoop {
+    std::vector<std::pair<Slot, Slot>> carried;  // To, from.
+    std::vector<LoopCredit> granted, needed;
+  };
+  struct Index {
+    Slot slot;
+    LoopId loop;
   };
 
   struct Step {
-    std::variant<Compute, Alias, Constant, Feed, Send, Receive, Flush, Output, Save> action;
+    std::variant<Compute, Alias, Constant, Feed, Send, Receive, Flush, Output, Save, BeginLoop, EndLoop, Index> action;
     std::vector<Slot> last_used;
   };
 
   // Message keys are below this.
-  static constexpr uint64_t kKeys = uint64_t{1} << 33;
+  static constexpr uint64_t kKeys = uint64_t{1} << 27;
   // A value's key is its Send in the schedule, and a credit's is its position from here on.
   static constexpr uint64_t kFirstCreditKey = kKeys / 2;
+  static constexpr uint64_t kFirstPaceKey = kKeys / 4 * 3;
 
   std::vector<Step> steps;
   std::vector<Save> saves;  // Copies of those steps.
   Slot slots = 0;
-  int32_t rounds = 0;
+  int64_t rounds = 0;
   std::string digest;            // Of the whole schedule.
   std::optional<NodeId> select;  // See Lowered.
 };

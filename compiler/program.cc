@@ -9,6 +9,7 @@
 #include "compiler/passes.h"
 #include "ir/crypto.h"
 #include "ir/digest.h"
+#include "compiler/loops.h"
 
 namespace moose {
 namespace {
@@ -86,7 +87,9 @@ Status FindInputs(Program& program) {
     for (int i = 0; i < (node.op == Op::kLoad ? 2 : 1); ++i) {
       ASSIGN_OR_RETURN(strings.emplace_back(), StringSource(graph, sends, node.operands[i]));
       if (const auto* name = graph[strings.back()].GetIf<std::string>("arg_name")) {
-        RETURN_IF_ERROR(add({*name, node.host(), DType::kString}));
+        for (const RoleId role : node.placement.members()) {
+          RETURN_IF_ERROR(add({*name, role, DType::kString}));
+        }
       }
     }
     return OkStatus();
@@ -125,7 +128,8 @@ StatusOr<std::shared_ptr<const Program>> Program::Create(ProgramFile file, Graph
       program->unused_parameters.push_back(parameter.name);
     }
   }
-  ASSIGN_OR_RETURN(program->graph, Prune(std::move(graph)));
+  ASSIGN_OR_RETURN(graph, Prune(std::move(graph)));
+  ASSIGN_OR_RETURN(program->graph, FindLoops(std::move(graph)));
   RETURN_IF_ERROR(KeepUsedRoles(program->graph));
   RETURN_IF_ERROR(FindInputs(*program));
   program->digest = Digest(program->graph);

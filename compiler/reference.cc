@@ -5,6 +5,7 @@
 
 #include "compiler/operator_cost.h"
 #include "ir/tensor_maps.h"
+#include "compiler/derivatives.h"
 
 namespace moose {
 namespace {
@@ -22,6 +23,8 @@ constexpr std::string_view kIntroduction = R"(# Operators
   rings, and a result of `?` is the type that the operation declares.
 - An attribute marked `?` is optional. `saturate = true` gives an extreme value
   [in place of an error](precision.md#errors-in-a-branch).
+- **Derivative** is that of z by x and then by y, for [`pm.grad`](gradients.md), which refuses an
+  operator that has none.
 - Rings and integers wrap. Rings are signed, but for `Div`, `Shr` and a `Cast` to a wider ring.
 )";
 
@@ -38,7 +41,8 @@ feeds a product costs more. A chain of operations often needs fewer rounds than 
 It is counted on two operands at most, of shape {0}x{0}, along one axis, in `{1}` (narrow) and
 `{2}` (wide). An operator without fixed point takes their rings; `And`, `Or` and `Xor` take bits.
 `Cast` halves f, shifts are by f, and `Decrypt` has one key. Arrangement operators cost nothing.
-`Conv` has the range and error of `MatMul`; for its cost and that of `Forest`, use `moose explain`.
+`Conv` has the range and error of `MatMul`. For the cost of an operator that is not listed, and of a
+sort of another length, use `moose explain`.
 
 | Operator | Range | Error | Narrow | Wide |
 |---|---|---|---|---|
@@ -47,7 +51,7 @@ It is counted on two operands at most, of shape {0}x{0}, along one axis, in `{1}
 // In the order of OpFamily.
 constexpr std::string_view kHeadings[] = {
     "Input and output", "Movement", "Arithmetic",  "Order",      "Real functions",
-    "Conversion",       "Bitwise",  "Arrangement", "Randomness", "In compiled programs"};
+    "Conversion",       "Bitwise",  "Arrangement", "Randomness", "Loops", "Sorting", "Tables", "In compiled programs"};
 
 std::string Spell(DTypeSet dtypes) {
   constexpr std::pair<DTypeSet, std::string_view> kGroups[] = {{kNumbers, "numbers"},
@@ -129,12 +133,13 @@ std::string OperatorReference() {
   for (const OpDef& def : ops) {
     if (std::exchange(family, def.family) != def.family) {
       tables += fmt::format(
-          "\n## {}\n\n| Operator | Signature | Meaning | Host | Shares |\n|---|---|---|---|---|\n",
+          "\n## {}\n\n| Operator | Signature | Meaning | Host | Shares | Derivative |\n|---|---|---|---|---|---|\n",
           kHeadings[static_cast<int>(def.family)]);
     }
     const bool has_dtype = def.signature.find('T') != std::string_view::npos;
-    tables += fmt::format("| {} | {} | {} | {} |\n", SpellSignature(def), def.summary,
-                          has_dtype ? Spell(def.on_host) : "yes", Spell(def.on_shares));
+    tables += fmt::format("| {} | {} | {} | {} | {} |\n", SpellSignature(def), def.summary,
+                          has_dtype ? Spell(def.on_host) : "yes", Spell(def.on_shares),
+                          def.arity() == 0 || IsPublic(def.op) ? "" : DerivativeOf(def.op).formula);
     if (const std::optional<OperatorCost> narrow = CostOnShares(def, kNarrow)) {
       costs +=
           fmt::format("| `{}` | {} | {} | {} | {} |\n", def.name, RangeOf(def), ErrorOf(def.op),

@@ -25,14 +25,15 @@ bool Moves(Op op) {
   using enum Op;
   return IsArrangement(op) ||
          IsOneOf(op, {kIdentity, kShare, kReveal, kMirror, kDemirror, kSend, kReceive, kAfter,
-                      kRepToAdt, kAdtToRep, kConcat, kTake, kPad});
+                      kRepToAdt, kAdtToRep, kConcat, kTake, kPad, kSliceAt, kSetAt, kShuffle, kFinal});
 }
 
 // Whether the result still shows its operands' elements, so that sharing them first hid nothing.
 bool KeepsElements(Op op) {
   using enum Op;
   return Moves(op) || IsOneOf(op, {kCast, kNeg, kShl, kShlDim, kTruncPr, kIndex, kBitExtract,
-                                   kBitDecompose, kBitCompose, kRingInject});
+                                   kBitDecompose, kBitCompose, kRingInject, kCarry, kNext, kSort, kSortBy, kGather,
+                                   kJoin, kCumSum, kScatter});
 }
 
 // In the clear, and depending on the values. All arithmetic on fixed point checks for overflow.
@@ -44,7 +45,7 @@ bool CanFail(const Graph& graph, const Node& node) {
   if (kFloats.Has(node.result.dtype) && IsOneOf(node.op, {kDiv, kFixedpointDecode})) return false;
   if (node.op == kCast && node.result.dtype == DType::kFloat64) return false;
   return IsOneOf(node.op,
-                 {kLoad, kRequire, kCast, kDiv, kInverse, kDecrypt, kGcm, kRingFixedpointEncode}) ||
+                 {kLoad, kRequire, kGather, kJoin, kGroupBy, kScatter, kPick, kPlace, kMatch, kPseudonyms, kCast, kDiv, kInverse, kDecrypt, kGcm, kRingFixedpointEncode}) ||
          kFixed.Has(node.result.dtype) || std::ranges::any_of(node.operands, is_fixed);
 }
 
@@ -52,14 +53,16 @@ bool Wraps(const Node& node) {
   using enum Op;
   return kRings.Has(node.result.dtype) &&
          IsOneOf(node.op,
-                 {kAdd, kAddN, kSub, kMul, kDot, kMatMul, kConv, kSum, kShl, kRingFixedpointMean});
+                 {kAdd, kAddN, kSub, kMul, kDot, kCumSum, kSumTo, kScatter, kAdjoint, kMatMul, kConv, kSum, kShl, kRingFixedpointMean});
 }
 
 class Reviewer {
  public:
-  Reviewer(const Program& program, const CompileOptions& options)
+  // `carried` is what goes round each loop, as far as earlier passes have found.
+  Reviewer(const Program& program, const CompileOptions& options, std::vector<Provenance>& carried)
       : graph_(program.graph),
         options_(options),
+        carried_(carried),
         sends_(FindSends(graph_)),
         values_(graph_.size()) {
     for (size_t role = 0; role < graph_.roles.size(); ++role) everyone_.set(role);
@@ -110,16 +113,23 @@ class Reviewer {
 
   void Visit(NodeId id) {
     const Node& node = graph_[id];
-    const bool stays_clear = IsOneOf(node.op, {Op::kConstant, Op::kFill, Op::kOnes, Op::kZeros}) ||
-                             node.result.dtype == DType::kShape;
     std::span<const RoleId> hosts = node.placement.members();
     int trio = -1;
-    if (node.placement.is_secret() && !stays_clear) {
+    if (node.placement.is_secret() && !node.is_public()) {
       trio = TrioFor(node);
       hosts = hosts.first(1);
     }
     trio >= 0 ? OnShares(id, trio) : InClear(id, SetOf(hosts));
-    const Value& value = values_[id];
+    Value& value = values_[id];
+    if (node.op == Op::kNext) {
+      // Neither this iteration's Carry, nor the Final, knows only of the first value.
+      carried_[node.loop] |= value.from;
+      value.is_public = true;
+    }
+    if (node.op == Op::kCarry) value.from |= carried_[node.loop];
+    if (node.op == Op::kFinal) value.from |= carried_[graph_[node.operands[1]].loop];
+    if (IsLoop(node.op) || node.op == Op::kRepeat) value = {.is_public = true};
+    if (node.op == Op::kAddNoise || node.op == Op::kGroupBy) review_.protecting.push_back(id);
     if (node.op == Op::kInput || node.op == Op::kLoad) {
       Announce(Kind::kShape, id, id, value.holders, value.from);
     }
@@ -179,7 +189,7 @@ class Reviewer {
   bool Mixes(const Node& node) const {
     using enum Op;
     const auto has_data = [&](NodeId id) { return values_[id].from.files.any(); };
-    return IsOneOf(node.op, {kDot, kMatMul, kConv, kForest, kMax, kSum, kMean, kArgmax, kSoftmax,
+    return IsOneOf(node.op, {kDot, kMatMul, kConv, kAdjoint, kForest, kMax, kSum, kMean, kArgmax, kSoftmax,
                              kRingFixedpointMean, kRingFixedpointArgmax}) ||
            std::ranges::count_if(node.operands, has_data) > 1;
   }
@@ -189,7 +199,10 @@ class Reviewer {
     Trio& trio = trios_[number];
     Value result{.holders = trio.members, .trios = {number}, .is_secret = true};
     result.from.arguments = node.op == Op::kInput;
-    for (const NodeId operand : node.operands) {
+    // Whose data a stored secret came from is not known, and it may be anyone's as it was.
+    if (node.op == Op::kLoad) result.from = {trio.members, trio.members, trio.members};
+    const size_t strings = node.op == Op::kLoad ? 2 : node.op == Op::kSave ? 1 : 0;
+    for (const NodeId operand : std::span(node.operands).subspan(strings)) {
       Value& value = values_[operand];
       result.from |= value.from;
       if (value.is_public || std::ranges::count(value.trios, number) > 0) continue;
@@ -197,7 +210,7 @@ class Reviewer {
       if (!value.is_secret && (trio.members & ~value.holders).none()) continue;
       review_.sharings.push_back({operand, id, value.holders, trio.members, value.from});
     }
-    if (!KeepsElements(node.op)) {
+    if (!KeepsElements(node.op) && strings == 0) {
       result.from.exposed.reset();
       if (result.from.files.count() > 1 && Mixes(node)) result.from.unmixed.reset();
     }
@@ -207,7 +220,15 @@ class Reviewer {
     }
     // A tag is checked with the guard off too.
     if (node.Flag("tagged")) Announce(Kind::kOutcome, id, id, trio.members, result.from);
-    values_[id] = std::move(result);
+    if (node.Flag("by_tags")) {
+      RoleSet matchers = trio.members;
+      for (const NodeId operand : node.operands) {
+        if (values_[operand].holders.count() == 1) matchers &= ~values_[operand].holders;
+      }
+      review_.learnings.push_back({Kind::kMatches, id, id, trio.members, matchers, false, result.from});
+      Announce(Kind::kOutcome, id, id, trio.members, result.from);
+    }
+    values_[id] = node.op == Op::kSave ? Value{.is_public = true} : std::move(result);
   }
 
   // Errors and byte counts go to the submitter, so it learns whatever all parties do.
@@ -220,7 +241,8 @@ class Reviewer {
     const Node& node = graph_[learning.operation];
     const Provenance& from = learning.from;
     switch (learning.kind) {
-      case Kind::kGuard: return std::nullopt;
+      case Kind::kGuard:
+      case Kind::kMatches: return std::nullopt;
       case Kind::kShape:  // A loaded shape is the file's content.
         return node.result.dtype == DType::kShape ? std::optional(Warning::Kind::kInClear)
                                                   : std::nullopt;
@@ -250,6 +272,7 @@ class Reviewer {
 
   const Graph& graph_;
   const CompileOptions options_;
+  std::vector<Provenance>& carried_;
   const std::vector<NodeId> sends_;
   std::vector<Value> values_;
   std::vector<Trio> trios_;
@@ -281,19 +304,39 @@ std::vector<FileUse> FileUses(const Program& program) {
   const Graph& graph = program.graph;
   std::vector<FileUse> uses;
   for (const auto& [id, strings] : program.file_strings) {
-    uses.push_back({id, graph[id].host(), TextOf(graph[strings[0]])});
-    if (strings.size() > 1) uses.back().query = TextOf(graph[strings[1]]);
+    for (const RoleId role : graph[id].placement.members()) {
+      uses.push_back({id, role, TextOf(graph[strings[0]])});
+      if (strings.size() > 1) uses.back().query = TextOf(graph[strings[1]]);
+    }
   }
   return uses;
 }
 
 Review ReviewProgram(const Program& program, const CompileOptions& options) {
-  return Reviewer(program, options).Run();
+  std::vector<Provenance> carried(program.graph.loops.size());
+  while (true) {
+    const std::vector<Provenance> before = carried;
+    Review review = Reviewer(program, options, carried).Run();
+    if (carried == before) return review;
+  }
+}
+
+std::string DescribeProtection(const Node& node) {
+  if (node.op == Op::kGroupBy) {
+    const int64_t least = node.Int("min_count");
+    return least > 1 ? fmt::format("leaves out groups of fewer than {} rows", least)
+                     : "keeps every group, even of one row";
+  }
+  const Tensor& scale = node.Get<Literal>("scale").value;
+  const bool is_number = scale.dtype() == DType::kFloat64 && scale.type().count() == 1;
+  return fmt::format("adds {} noise of scale {} that no party knows",
+                     node.Get<std::string>("distribution") == "laplace" ? "Laplace" : "Gaussian",
+                     is_number ? scale.elements<double>()[0] : 0);
 }
 
 std::string_view Name(Learning::Kind kind) {
   constexpr std::string_view kNames[] = {"clear", "revealed", "output", "shape",
-                                         "count", "outcome",  "guard"};
+                                         "count", "outcome",  "guard", "matches"};
   return kNames[static_cast<int>(kind)];
 }
 

@@ -25,6 +25,7 @@ struct Provenance {
   bool arguments = false;  // Whether the submitter's arguments go into it.
 
   Provenance& operator|=(const Provenance& other);
+  bool operator==(const Provenance&) const = default;
 };
 
 // A key or a query.
@@ -53,6 +54,7 @@ struct Learning {
     kCount,     // Of the positions that a Select keeps.
     kOutcome,   // Whether an operation fails on its values.
     kGuard,     // Whether the guard trips anywhere in a trio's work.
+    kMatches,   // How many ids the tables of a join by tags have in common.
   };
 
   Kind kind;
@@ -94,12 +96,16 @@ struct Review {
   std::vector<Learning> learnings;  // In program order; the guard's come last.
   std::vector<Sharing> sharings;
   std::vector<Warning> warnings;
+  std::vector<NodeId> protecting;  // Operations that hide small groups, or add noise.
   std::vector<NodeId> saturating;  // Operations that clamp where they would otherwise fail.
   std::vector<NodeId> wrapping;    // Ring arithmetic on stored data, which no guard checks.
 };
 
 // Linear in the program. A program that lowering would refuse gets a review all the same.
 Review ReviewProgram(const Program& program, const CompileOptions& options);
+
+// What an operation of Review::protecting does, such as "leaves out groups of fewer than 5 rows".
+std::string DescribeProtection(const Node& node);
 
 // "clear", "revealed" and so on, as JSON and the audit log spell them.
 std::string_view Name(Learning::Kind kind);

@@ -10,6 +10,7 @@
 #include "compiler/lowering.h"
 #include "compiler/passes.h"
 #include "ir/digest.h"
+#include "compiler/loops.h"
 
 namespace moose {
 namespace {
@@ -18,65 +19,83 @@ namespace {
 // round once it carries this much. Otherwise a whole program of independent steps could share one.
 constexpr size_t kFullRound = 2 * kCreditBytes;
 
-std::vector<int32_t> EarliestRounds(const Graph& graph, const std::vector<NodeId>& sends) {
-  std::vector<int32_t> earliest(graph.size());
+constexpr int32_t kUnused = std::numeric_limits<int32_t>::max();
+
+// A dealer runs this far ahead in a loop, which spares it a wait in each iteration.
+constexpr size_t kPaceBytes = size_t{512} << 10;
+constexpr int64_t kLongestStride = 16;
+constexpr size_t kLetterBytes = 512;
+
+using Link = std::pair<RoleId, RoleId>;  // From the sender to the receiver.
+
+// The nodes between two starts or ends of loops. Its rounds follow those of the one before.
+struct Stretch {
+  NodeId first, end;
+  int32_t start;  // Its first round.
+};
+
+// Returns the last of them.
+int32_t FindEarliestRounds(Schedule& schedule, const Stretch& stretch) {
+  const Graph& graph = schedule.graph;
+  std::vector<int32_t>& earliest = schedule.earliest;
   absl::flat_hash_map<std::tuple<RoleId, RoleId, int32_t>, size_t> carried;  // By link and round.
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    if (const NodeId send = sends[id]; send >= 0) {
+  int32_t last = stretch.start;
+  for (NodeId id = stretch.first; id < stretch.end; ++id) {
+    earliest[id] = stretch.start;
+    if (const NodeId send = schedule.sends[id]; send >= 0) {
       const auto load = [&]() -> size_t& {
         return carried[{graph[send].host(), graph[id].host(), earliest[send]}];
       };
       // What could leave at the start is spread out by AssignRounds.
-      while (earliest[send] > 0 && load() >= kFullRound) ++earliest[send];
+      while (earliest[send] > stretch.start && load() >= kFullRound) ++earliest[send];
       load() += graph[id].value.ByteSize();
       earliest[id] = earliest[send] + 1;
     }
     for (const NodeId operand : graph[id].operands) {
       earliest[id] = std::max(earliest[id], earliest[operand]);
     }
+    last = std::max(last, earliest[id]);
   }
-  return earliest;
+  return last;
 }
 
 // Most nodes run as early as they can, so that independent work shares its rounds. But masks,
 // deals and slices of inputs could all run at the start, and would then fill the memory. So what
 // lies within one message of the start runs just before it is needed, and no later than the code
 // that follows it in the program.
-std::vector<int32_t> AssignRounds(const Graph& graph, const std::vector<NodeId>& sends,
-                                  const std::vector<int32_t>& earliest) {
-  constexpr int32_t kUnused = std::numeric_limits<int32_t>::max();
-  std::vector<int32_t> round(graph.size(), kUnused);
+void AssignRounds(Schedule& schedule, const Stretch& stretch) {
+  const std::vector<int32_t>& earliest = schedule.earliest;
+  std::vector<int32_t>& round = schedule.round;
   int32_t following = kUnused;
-  for (NodeId id = graph.size() - 1; id >= 0; --id) {
-    const Node& node = graph[id];
+  for (NodeId id = stretch.end - 1; id >= stretch.first; --id) {
+    const Node& node = schedule.graph[id];
     const bool is_transfer = node.op == Op::kSend || node.op == Op::kReceive;
-    if (earliest[id] > 1 || round[id] == kUnused) {
+    const bool is_late = earliest[id] > stretch.start + 1;
+    if (is_late || round[id] == kUnused) {
       round[id] = earliest[id];
-      if (earliest[id] > 1 && !is_transfer) following = round[id];
+      if (is_late && !is_transfer) following = round[id];
     } else if (!is_transfer) {
       round[id] = std::min(round[id], following);
     }
-    if (sends[id] >= 0) round[sends[id]] = round[id] - 1;
+    if (schedule.sends[id] >= 0) round[schedule.sends[id]] = round[id] - 1;
     for (const NodeId operand : node.operands) round[operand] = std::min(round[operand], round[id]);
   }
-  return round;
 }
 
-std::vector<Credit> PlaceCredits(const Schedule& schedule) {
-  std::map<std::pair<RoleId, RoleId>, std::map<int32_t, size_t>> traffic;
-  for (NodeId id = 0; id < schedule.graph.size(); ++id) {
+void PlaceCredits(Schedule& schedule, const Stretch& stretch) {
+  std::map<Link, std::map<int32_t, size_t>> traffic;
+  for (NodeId id = stretch.first; id < stretch.end; ++id) {
     const NodeId send = schedule.sends[id];
     if (send < 0) continue;
     traffic[{schedule.graph[send].host(), schedule.graph[id].host()}][schedule.round[send]] +=
         schedule.BytesOf(send);
   }
-  std::vector<Credit> credits;
   for (const auto& [link, rounds] : traffic) {
     std::vector<int32_t> full;  // The rounds by which another kCreditBytes have been sent.
     size_t bytes = 0, waited_for = 0;
     for (const auto& [round, size] : rounds) {
       if (full.size() >= waited_for + 2) {
-        credits.push_back({link.first, link.second, full[waited_for++] + 1, round});
+        schedule.credits.push_back({link.first, link.second, full[waited_for++] + 1, round});
       }
       bytes += size;
       if (bytes < kCreditBytes) continue;
@@ -84,7 +103,56 @@ std::vector<Credit> PlaceCredits(const Schedule& schedule) {
       full.push_back(round);
     }
   }
-  return credits;
+}
+
+void PaceLoops(Schedule& schedule) {
+  const Graph& graph = schedule.graph;
+  // Of one iteration; of a loop within it, only what can be under way at once.
+  std::vector<std::map<Link, size_t>> traffic(graph.loops.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const NodeId send = schedule.sends[id];
+    if (send < 0 || graph[id].loop == kNoLoop) continue;
+    traffic[graph[id].loop][{graph[send].host(), graph[id].host()}] +=
+        schedule.BytesOf(send) + kLetterBytes;
+  }
+  size_t paces = 0;
+  for (auto loop = static_cast<LoopId>(graph.loops.size()) - 1; loop >= 0; --loop) {
+    schedule.loops[loop].first_pace = paces;
+    paces += traffic[loop].size();
+    for (const auto& [link, bytes] : traffic[loop]) {
+      int64_t stride = 1;
+      if (!traffic[loop].contains({link.second, link.first})) {
+        stride = std::clamp<int64_t>(kPaceBytes / bytes, 1, kLongestStride);
+        schedule.loops[loop].paces.push_back({link.first, link.second, stride});
+      }
+      const size_t ahead = std::min(graph.loops[loop].count, 2 * stride) * bytes;
+      schedule.loops[loop].bytes_ahead[link] = ahead;
+      if (graph.loops[loop].parent != kNoLoop) traffic[graph.loops[loop].parent][link] += ahead;
+    }
+  }
+}
+
+void PlaceInRounds(Schedule& schedule) {
+  const Graph& graph = schedule.graph;
+  schedule.earliest.resize(graph.size());
+  schedule.round.resize(graph.size(), kUnused);
+  schedule.loops.resize(graph.loops.size());
+  for (Stretch stretch{}; stretch.first < graph.size();) {
+    const LoopId loop = graph[stretch.first].loop;
+    while (stretch.end < graph.size() && graph[stretch.end].loop == loop) ++stretch.end;
+    const int32_t last = FindEarliestRounds(schedule, stretch);
+    AssignRounds(schedule, stretch);
+    PlaceCredits(schedule, stretch);
+    schedule.repetitions.push_back(0);
+    schedule.repetitions.resize(last + 1, graph.Repetitions(loop));
+    for (LoopId around = loop; around != kNoLoop; around = graph.loops[around].parent) {
+      ScheduledLoop& scheduled = schedule.loops[around];
+      if (scheduled.first_round < 0) scheduled.first_round = stretch.start;
+      scheduled.last_round = last;
+    }
+    stretch = {stretch.end, stretch.end, last + 1};
+  }
+  PaceLoops(schedule);
 }
 
 }  // namespace
@@ -93,12 +161,10 @@ StatusOr<Schedule> Compile(const Graph& source, const Shapes& shapes,
                            const CompileOptions& options) {
   ASSIGN_OR_RETURN(Lowered lowered, Lower(source, shapes, options));
   ASSIGN_OR_RETURN(Graph pruned, Prune(std::move(lowered.graph)));
-  Schedule schedule{InsertTransfers(std::move(pruned)), lowered.select};
+  Schedule schedule{InsertTransfers(GroupLoops(std::move(pruned))), lowered.select};
   schedule.digest = Digest(schedule.graph);
   schedule.sends = FindSends(schedule.graph);
-  schedule.earliest = EarliestRounds(schedule.graph, schedule.sends);
-  schedule.round = AssignRounds(schedule.graph, schedule.sends, schedule.earliest);
-  schedule.credits = PlaceCredits(schedule);
+  PlaceInRounds(schedule);
   return schedule;
 }
 

@@ -8,6 +8,7 @@
 
 #include "compiler/options.h"
 #include "ir/graph.h"
+#include <map>
 
 namespace moose {
 
@@ -21,6 +22,21 @@ struct Credit {
 // A sender is never more than about twice this, plus two rounds' messages, ahead of its receiver.
 inline constexpr size_t kCreditBytes = size_t{16} << 20;
 
+// In a loop, a sender that hears nothing from its receiver waits for a credit every `stride`
+// iterations, and so is less than twice that many ahead.
+struct Pace {
+  RoleId sender, receiver;
+  int64_t stride;
+};
+
+// A loop has rounds of its own, which no message enters or leaves.
+struct ScheduledLoop {
+  int32_t first_round = -1, last_round = -1;  // -1 if nothing is left of it.
+  std::vector<Pace> paces;
+  size_t first_pace = 0;  // Numbers the paces of all loops.
+  std::map<std::pair<RoleId, RoleId>, size_t> bytes_ahead;  // At most, by sender and receiver.
+};
+
 struct Schedule {
   Graph graph;                   // Lowered and pruned, with Send and Receive, in dependency order.
   std::optional<NodeId> select;  // See Lowered.
@@ -31,6 +47,8 @@ struct Schedule {
   std::vector<int32_t> earliest;  // Dependent messages before the node; full links add some.
   std::vector<NodeId> sends;      // For each Receive its Send, otherwise -1.
   std::vector<Credit> credits;
+  std::vector<ScheduledLoop> loops;
+  std::vector<int64_t> repetitions;  // By round: how often its messages are waited for.
 
   size_t BytesOf(NodeId send) const { return graph[graph[send].operands[0]].value.ByteSize(); }
 };

@@ -45,6 +45,9 @@ std::optional<Type> UsualResult(const OpDef& def, std::span<const Type> operands
     case Op::kEqual:
     case Op::kEqualZero:
     case Op::kMsb: return LogicalType(kBit);
+    case Op::kLoop:
+    case Op::kLoopOver:
+    case Op::kArgsort:
     case Op::kArgmax: return LogicalType(kUint64);
     case Op::kDecrypt: return LogicalType(kFixed128, operands[1].integral, operands[1].fractional);
     default: break;

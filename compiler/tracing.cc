@@ -118,6 +118,8 @@ class Tracer {
     if (node.op == Op::kConstant) {
       node.placement.kind = Kind::kMirrored;
       if (!kNumbers.Has(node.result.dtype)) node.placement = Placement::Host(node.host());
+    } else if (node.op == Op::kOutput && node.result.dtype == DType::kUnit) {
+      node.placement = Placement::Host(node.host());
     } else if (node.op == Op::kCast) {
       const Node& operand = graph()[node.operands[0]];
       const bool is_clear_float = kFloats.Has(operand.result.dtype) && operand.placement.is_host();

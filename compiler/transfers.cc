@@ -71,6 +71,7 @@ void FillPair(const Graph& graph, const Node& producer, const Transfer& transfer
   receive.result = producer.result;
   receive.value = producer.value;
   send.origin = receive.origin = transfer.origin;
+  send.loop = receive.loop = producer.loop;
   if (!producer.name.empty()) {
     send.name = fmt::format("{}{}", kSendPrefix, number);
     receive.name = fmt::format("{}{}", kReceivePrefix, number);

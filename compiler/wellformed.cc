@@ -14,10 +14,10 @@ namespace {
 constexpr Family kFamilyOn[] = {Family::kHost, Family::kReplicated, Family::kAdditive,
                                 Family::kMirrored};
 
-// Whether the type says where the value is. Shapes are public, so theirs does not matter.
+// Whether the type says where the value is. Shapes and units are public, so theirs does not matter.
 bool IsPlaced(const Type& type) {
   return type.family != Family::kOpen && type.family != Family::kLogical &&
-         type.dtype != DType::kShape;
+         type.dtype != DType::kShape && type.dtype != DType::kUnit;
 }
 
 bool IsSecret(const Type& type) {

@@ -22,7 +22,9 @@ bool AddsByXor(Wire x) {
 }
 
 // A Draw is never the same as another, and would only fill the table.
-bool MayMerge(Op op) { return !IsRoot(op) && op != Op::kDraw && op != Op::kLoad; }
+bool MayMerge(Op op) {
+  return !IsRoot(op) && op != Op::kDraw && op != Op::kLoad && op != Op::kCarry;
+}
 
 }  // namespace
 
@@ -39,7 +41,7 @@ size_t Builder::SameOperation::operator()(NodeId id) const {
 bool Builder::SameOperation::operator()(NodeId a, NodeId b) const {
   const Node &x = (*graph)[a], &y = (*graph)[b];
   return x.op == y.op && x.host() == y.host() && x.operands == y.operands && x.value == y.value &&
-         x.attributes == y.attributes;
+         x.attributes == y.attributes && x.loop == y.loop;
 }
 
 Builder::Builder(std::vector<std::string> roles, int64_t first_stream)
@@ -72,6 +74,7 @@ Wire Builder::Emit(Op op, RoleId host, std::span<const Wire> operands, Attribute
   for (const NodeId operand : node.operands) types.push_back(&graph_[operand].value);
   node.value = OrRefuse(InferResult(node, types, wanted));
   node.result = Type::Host(node.value.dtype);
+  node.loop = LoopOf(node);
 
   const NodeId id = graph_.size();
   graph_.nodes.push_back(std::move(node));
@@ -84,6 +87,38 @@ Wire Builder::Emit(Op op, RoleId host, std::span<const Wire> operands, Attribute
   }
   ChargeFor(graph_[id]);
   return {this, id, host};
+}
+
+// The loops that are open have rising numbers, and no wire of a closed one is in use.
+LoopId Builder::LoopOf(const Node& node) const {
+  if (node.op == Op::kDraw || node.op == Op::kLoop) return loop_;
+  LoopId loop = kNoLoop;
+  if (graph_.loops.empty()) return loop;
+  for (const NodeId operand : node.operands) loop = std::max(loop, graph_[operand].loop);
+  MOOSE_CHECK(graph_.IsWithin(loop_, loop));
+  return node.op == Op::kFinal ? graph_.loops[loop].parent : loop;
+}
+
+void Builder::BeginLoop(int64_t count) {
+  const int64_t most = kMaxRepetitions / graph_.Repetitions(loop_);
+  if (count < 1 || count > most) {
+    Refuse(InvalidArgument("the loop would run {} times, but must from 1 to {}", count, most));
+  }
+  graph_.loops.push_back({loop_, count, origin_});
+  loop_ = static_cast<LoopId>(graph_.loops.size()) - 1;
+}
+
+Wire Builder::LoopIndex(RoleId host) {
+  return Emit(Op::kLoop, host, {}, {graph_.loops[loop_].count});
+}
+
+Wire Builder::Carry(Wire first) {
+  MOOSE_CHECK(first.loop() < loop_);
+  return moose::Emit(Op::kCarry, {LoopIndex(first.host()), first});
+}
+
+Wire Builder::Next(Wire carry, Wire value) {
+  return moose::Emit(Op::kFinal, {moose::Emit(Op::kNext, {carry, value}), carry});
 }
 
 Wire Builder::Constant(RoleId host, Tensor value) {
@@ -178,5 +213,10 @@ Wire BroadcastTo(Wire x, const Dims& dims) {
 }
 
 Wire Dot(Wire x, Wire y) { return x && y ? Emit(Op::kDot, {x, y}) : Wire(); }
+
+Wire Iota(Builder& builder, RoleId host, const Dims& dims, int64_t start) {
+  const Wire shape = builder.Constant(host, Tensor::OfShape(dims));
+  return builder.Emit(Op::kIota, host, {{shape}}, {start}, {DType::kRing64, dims});
+}
 
 }  // namespace moose

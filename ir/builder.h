@@ -41,6 +41,7 @@ class Wire {
   const TensorType& type() const;  // Holds until the next node is emitted.
   Dims dims() const { return type().dims; }
   DType dtype() const { return type().dtype; }
+  LoopId loop() const;
 
   // Discloses the value to that host. Operands at different hosts never meet without this, so
   // every message is visible in the code that causes it.
@@ -55,6 +56,7 @@ class Wire {
 class Builder {
  public:
   static constexpr NodeId kMaxNodes = 20'000'000;
+  static constexpr int64_t kMaxRepetitions = 1 << 24;  // Of a loop, times those around it.
 
   // Streams from `first_stream` up are this builder's to hand out.
   explicit Builder(std::vector<std::string> roles, int64_t first_stream = 0);
@@ -80,7 +82,34 @@ class Builder {
   // Fresh uniform values of `width` bits, the same at both hosts, which may be one.
   std::array<Wire, 2> Draw(RoleId first, RoleId second, DType dtype, const Dims& dims, int width);
 
+  // A node runs in the innermost loop that an operand of it does, so whatever is the same in each
+  // iteration runs once. A draw runs in the current loop, and is fresh in each iteration.
+  void BeginLoop(int64_t count);
+  void EndLoop() { loop_ = graph_.loops[loop_].parent; }
+  LoopId loop() const { return loop_; }
+  Wire LoopIndex(RoleId host);
+  // A value of the current loop that starts as `first`, which is from outside.
+  Wire Carry(Wire first);
+  // Makes `value` the carry's next, and returns what the carry is after the loop.
+  Wire Next(Wire carry, Wire value);
+
+  // While it lives, draws run in that outer loop. This suffices for pads that hide only values of
+  // that loop, and lets an inner one share or open an unchanging value once.
+  class Hoisting {
+   public:
+    Hoisting(Builder& builder, LoopId loop)
+        : builder_(builder), loop_(std::exchange(builder.loop_, loop)) {}
+    Hoisting(const Hoisting&) = delete;
+    ~Hoisting() { builder_.loop_ = loop_; }
+
+   private:
+    Builder& builder_;
+    LoopId loop_;
+  };
+
  private:
+  LoopId LoopOf(const Node& node) const;
+
   struct SameOperation {
     const Graph* graph;
     size_t operator()(NodeId id) const;
@@ -91,9 +120,12 @@ class Builder {
   absl::flat_hash_set<NodeId, SameOperation, SameOperation> emitted_;
   int64_t next_stream_;
   NodeId origin_ = -1;
+  LoopId loop_ = kNoLoop;
 };
 
 inline const TensorType& Wire::type() const { return builder_->graph()[id_].value; }
+
+inline LoopId Wire::loop() const { return builder_ ? builder_->graph()[id_].loop : kNoLoop; }
 
 // Emits at the host of the first operand.
 Wire Emit(Op op, std::initializer_list<Wire> operands, Attributes attributes = {},
@@ -122,5 +154,7 @@ Wire Cast(Wire x, DType dtype);
 Wire View(Wire x, const Layout& layout);
 Wire BroadcastTo(Wire x, const Dims& dims);
 Wire Dot(Wire x, Wire y);
+// The numbers from `start` up, in row-major order, as Ring64.
+Wire Iota(Builder& builder, RoleId host, const Dims& dims, int64_t start = 0);
 
 }  // namespace moose

@@ -50,6 +50,7 @@ class Fields {
     Add(node.argument_types);
     Add(node.result);
     Add(node.name);
+    if (node.loop != kNoLoop) Add(node.loop);
     if (pending_.size() < 1 << 15) return;
     hash_.Add(pending_);
     pending_.clear();
@@ -73,6 +74,7 @@ std::string Digest(const Graph& graph) {
   Fields fields;
   fields.Add(graph.roles);
   fields.Add(graph.nodes);
+  for (const Loop& loop : graph.loops) fields.Add(std::array<int64_t, 2>{loop.parent, loop.count});
   return fields.Finish();
 }
 

@@ -31,6 +31,15 @@ RoleId Graph::FindRole(std::string_view name) const {
   return static_cast<RoleId>(found == roles.end() ? -1 : found - roles.begin());
 }
 
+bool Graph::IsWithin(LoopId inner, LoopId loop) const {
+  while (inner != loop && inner != kNoLoop) inner = loops[inner].parent;
+  return inner == loop;
+}
+
+int64_t Graph::Repetitions(LoopId loop) const {
+  return loop == kNoLoop ? 1 : loops[loop].count * Repetitions(loops[loop].parent);
+}
+
 std::string Graph::ToString(const Placement& placement) const {
   return PrintPlacement(*this, placement);
 }

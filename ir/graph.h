@@ -20,7 +20,10 @@ namespace moose {
 using NodeId = int32_t;  // A position in Graph::nodes. ~id is one in Graph::undefined.
 using RoleId = int16_t;  // A position in Graph::roles.
 
+using LoopId = int32_t;  // A position in Graph::loops.
+
 inline constexpr int kMaxRoles = 256;
+inline constexpr LoopId kNoLoop = -1;
 
 struct Placement {
   enum class Kind : uint8_t { kHost, kReplicated, kAdditive, kMirrored };
@@ -58,7 +61,12 @@ struct Node {
   TensorType value;
   NodeId origin = -1;
 
+  LoopId loop = kNoLoop;  // The innermost that it runs in. Set by FindLoops and by lowering.
+
   RoleId host() const { return placement.roles[0]; }
+  bool is_public() const { return IsPublic(op) || result.dtype == DType::kShape; }
+  // Lowering leaves no Repeat, so there a Next counts by itself.
+  bool is_root() const { return IsRoot(op) || (op == Op::kNext && origin >= 0); }
 
   template <typename T>
   const T& Get(std::string_view attribute) const {
@@ -77,12 +85,20 @@ struct Node {
   const Attribute& Find(std::string_view attribute) const;
 };
 
+struct Loop {
+  LoopId parent = kNoLoop;
+  // Set by lowering.
+  int64_t count = 0;
+  NodeId origin = -1;
+};
+
 struct Graph {
   std::string file;  // For error messages.
   std::vector<Node> nodes;
   std::vector<std::string> roles;
   // Operands that a fragment uses but does not define.
   std::vector<std::string> undefined;
+  std::vector<Loop> loops;
 
   NodeId size() const { return static_cast<NodeId>(nodes.size()); }
   const Node& operator[](NodeId id) const { return nodes[id]; }
@@ -91,6 +107,11 @@ struct Graph {
   StatusOr<RoleId> AddRole(std::string_view name);
   // -1 if there is none.
   RoleId FindRole(std::string_view name) const;
+
+  // Whether `inner` is that loop or lies within it. Everything lies within kNoLoop.
+  bool IsWithin(LoopId inner, LoopId loop) const;
+  // How often a node of that loop runs, in a lowered graph.
+  int64_t Repetitions(LoopId loop) const;
 
   std::string ToString(const Placement& placement) const;  // "@Host(alice)"
 

@@ -1,6 +1,7 @@
 #include "ir/infer.h"
 
 #include "ir/shapes.h"
+#include "ir/infer_rows.h"
 
 namespace moose {
 namespace {
@@ -23,6 +24,7 @@ Status CheckAmong(std::string_view what, DType dtype, DTypeSet allowed) {
 
 DTypeSet Allowed(char letter, const OpDef& def) {
   if (letter == 'W') return kBits;  // Lowering has turned a ring into bits.
+  if (letter == '?') return {kUint64, kRing64};  // Only a loop's index is left open.
   return letter == 'T' ? def.on_host : DTypesOfLetter(letter);
 }
 
@@ -211,7 +213,9 @@ StatusOr<TensorType> InferOnNumbers(const Node& node, Operands operands, const T
       ASSIGN_OR_RETURN(const Layout layout, LayoutOf(node, x.dims));
       return TensorType{x.dtype, layout.dims, x.bits};
     }
-    default: return InferOnBits(node, x, to);
+    default:
+      if (std::optional<StatusOr<TensorType>> rows = InferOnRows(node, operands, x)) return *rows;
+      return InferOnBits(node, x, to);
   }
 }
 
@@ -280,7 +284,17 @@ StatusOr<TensorType> InferResult(const Node& node, Operands operands, const Tens
     case Op::kConstant: return node.Get<Literal>("value").value.type();
     case Op::kOutput:
     case Op::kIdentity:
+    case Op::kCarry:
+    case Op::kFinal:
     case Op::kAfter: return *x;
+    case Op::kLoop: return TensorType{kUint64};
+    case Op::kIota:
+      RETURN_IF_ERROR(CheckDims(wanted.dims));
+      return TensorType{kRing64, wanted.dims};
+    case Op::kNext:
+      if (*operands[0] == *operands[1]) return TensorType{kUnit};
+      return InvalidArgument("a carried value must keep its shape, but {} becomes {}",
+                             ToString(operands[0]->dims), ToString(operands[1]->dims));
     case Op::kSend:
     case Op::kSave:
     case Op::kRequire:

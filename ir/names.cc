@@ -85,7 +85,9 @@ NodeNames::NodeNames(const Graph& graph) : names_(graph.size()), undefined_(grap
 
 Signature WrittenSignature(const Graph& graph, const Node& node) {
   if (!node.argument_types.empty()) return {node.argument_types, node.variadic, node.result};
-  Signature signature{{}, Definition(node.op).variadic() && !node.operands.empty(), node.result};
+  const OpDef& def = Definition(node.op);
+  const bool is_uniform = def.variadic() && def.letter(0) != '?' && !node.operands.empty();
+  Signature signature{{}, is_uniform, node.result};
   for (const NodeId operand : node.operands) {
     signature.arguments.push_back(operand < 0 ? Type{} : graph[operand].result);
   }

@@ -13,6 +13,9 @@ using Ops = std::vector<OpDef>;
 
 constexpr DTypeSet kNone;
 constexpr DTypeSet kShapes{DType::kShape};
+constexpr DTypeSet kUnits{DType::kUnit};
+constexpr DTypeSet kIndices{DType::kUint64};
+constexpr DTypeSet kRings64{DType::kRing64};
 constexpr DTypeSet kPlaneSets{DType::kPlanes};
 constexpr DTypeSet kReals = kFixed | kFloats;
 constexpr DTypeSet kWords = kBits | kRings;
@@ -39,15 +42,21 @@ Ops InputAndOutput() { return {
    "The argument of that name. With `shape`, any other shape is refused."},
   {Op::kOutput, "Output", "T>T", kData, kNone, {{"tag", kString}},
    "Hands the value to the choreographer under `tag`."},
-  {Op::kLoad, "Load", "ss>T", kData, kNone, {kKnownShape},
-   "Reads the file `key` from the host's storage, given (key, query)."},
-  {Op::kSave, "Save", "sT>U", kData, kNone, {},
-   "Writes the value to the file `key` in the host's storage, given (key, value)."},
+  {Op::kLoad, "Load", "ss>T", kData, kShareable, {kKnownShape},
+   "Reads the file `key` from the host's storage, given (key, query). On shares, each party reads "
+   "its own part."},
+  {Op::kSave, "Save", "sT>U", kData, kShareable, {{"stored_as", kIntList, kExtension}},
+   "Writes the value to the file `key` in the host's storage, given (key, value). On shares, each "
+   "party writes its own part, and lowering sets `stored_as`."},
   {Op::kConstant, "Constant", ">T", kAny, kShareable, {{"value", kLiteral}}, "The literal."},
   {Op::kFill, "Fill", "S>T", kNumbers, kShareable, {{"value", kLiteral}},
    "A tensor of the shape, with the scalar literal everywhere."},
   {Op::kOnes, "Ones", "S>T", kNumbers, kShareable, {}, "A tensor of the shape, all 1."},
   {Op::kZeros, "Zeros", "S>T", kNumbers, kShareable, {}, "A tensor of the shape, all 0."},
+  {Op::kCount, "Count", "S>T", kArithmetic, kOrdered, {{"axis", kInt, kOptional}},
+   "The shape's extent along `axis`, or its number of elements, as a scalar."},
+  {Op::kIota, "Iota", "S>T", kArithmetic, kOrdered, {{"start"}},
+   "A tensor of the shape that counts up from `start`, in row-major order."},
 }; }
 
 Ops Movement() { return {
@@ -83,6 +92,15 @@ Ops Arithmetic() { return {
    "[filters, channels / groups, ...], rounded once. Each list has an entry for each further axis."},
   {Op::kSum, "Sum", "T>T", kArithmetic, kOrdered, {{"axis", kInt, kOptional}},
    "The sum along `axis`, or of everything."},
+  {Op::kCumSum, "CumSum", "T>T", kArithmetic, kOrdered, {kAxis}, "The running sum along `axis`."},
+  {Op::kSumTo, "SumTo", "ST>T", kArithmetic, kOrdered, {},
+   "The sum along the axes that broadcasting the shape to x's would add or stretch; (shape, x)."},
+  {Op::kScatter, "Scatter", "S?T>T", kArithmetic, kOrdered, {},
+   "Adds each element of x to the one with that number in a tensor of the shape, counting from 1; "
+   "0 drops it. Given (shape, numbers, x), and the numbers are public."},
+  {Op::kAdjoint, "Adjoint", "STT>T", kRings | kReals, kSigned, {{"of_right", kBool}},
+   "The derivative of a MatMul by one factor, given (its shape, the other factor, the derivative "
+   "by the product)."},
   {Op::kMean, "Mean", "T>T", kReals, kFixed, {{"axis", kInt32, kOptional}},
    "The mean along `axis`, or of everything."},
   {Op::kInverse, "Inverse", "T>T", kFloats, kNone, {}, "The inverse of a square matrix."},
@@ -211,6 +229,51 @@ Ops Randomness() { return {
    "As Sample, from a seed."},
 }; }
 
+Ops Loops() { return {
+  {Op::kLoop, "Loop", ">T", kIndices, kIndices, {{"count"}},
+   "Counts from 0 to `count` - 1. Whatever depends on it runs once for each value."},
+  {Op::kLoopOver, "LoopOver", "S>T", kIndices, kIndices, {{"size"}},
+   "A Loop with one iteration for each `size` positions of the shape's first axis."},
+  {Op::kCarry, "Carry", "?T>T", kNumbers | kUnits, kShareable, {},
+   "x in the first iteration, and then what Next was given in the one before; (loop, x)."},
+  {Op::kNext, "Next", "TT>U", kNumbers | kUnits, kShareable, {},
+   "Sets what a Carry is in the next iteration; (carry, value)."},
+  {Op::kRepeat, "Repeat", "U*>U", kUnits, kUnits, {}, "Ends a loop, given each Next of it."},
+  {Op::kFinal, "Final", "UT>T", kNumbers | kUnits, kShareable, {},
+   "What a Carry is after the last iteration; (repeat, carry)."},
+  {Op::kSliceAt, "SliceAt", "?T>T", kNumbers, kShareable, {kAxis, {"size", kInt, kOptional}},
+   "The position along `axis` that the loop has reached; (loop, x). With `size`, the batch of that "
+   "many positions: zeros fill up the last, and the first follows it again."},
+  {Op::kSetAt, "SetAt", "?TT>T", kNumbers, kShareable, {kAxis},
+   "x with the position along `axis` that the loop has reached replaced; (loop, x, value)."},
+}; }
+
+Ops Sorting() {
+  constexpr AttributeDef kDescending{"descending", kBool, kExtension};
+  return {
+  {Op::kSort, "Sort", "T>T", kNumbers, kShareable, {kAxis, kDescending}, "Sorts along `axis`."},
+  {Op::kArgsort, "Argsort", "T>?", kNumbers, kShareable, {kAxis, kDescending},
+   "The positions that sort x along `axis`. Equal values keep their order."},
+  {Op::kSortBy, "SortBy", "?T>T", kNumbers, kShareable, {kAxis, kDescending},
+   "Orders x along `axis` as Argsort orders the keys, a vector or of x's shape; (keys, x)."},
+  {Op::kGather, "Gather", "?T>T", kNumbers, kShareable, {kAxis},
+   "The positions along `axis` that Uint64 indices name, which may be secret; (indices, x)."},
+  {Op::kShuffle, "Shuffle", "T>T", kNumbers, kShareable, {kAxis},
+   "Puts the positions along `axis` in a uniformly random order. On shares no party knows it."},
+}; }
+
+Ops Tables() { return {
+  {Op::kJoin, "Join", "?*>T", kReals, kFixed, {{"by_tags", kBool, kExtension}},
+   "The inner join of matrices, given (ids, rows, ids, rows, ...). It has as many rows as the "
+   "shortest: a 1 and each table's columns for a match, and otherwise zeros."},
+  {Op::kGroupBy, "GroupBy", "BTT>T", kReals | kRings, kFixed, {{"minima"}, {"maxima"}, {"min_count"}},
+   "For each distinct row of keys, in order: the count, the keys, and each column's sum, or for "
+   "the last ones its minimum and then its maximum. Given (valid, keys, values). Groups below "
+   "`min_count` are left out, and zeros fill the result up to as many rows as there were."},
+  {Op::kAddNoise, "AddNoise", "T>T", kNone, kFixed, {{"distribution", kString}, {"scale", kLiteral}},
+   "Adds \"laplace\" or \"gaussian\" noise that no party knows."},
+}; }
+
 Ops Lowered() {
   constexpr DTypeSet kPacks{DType::kPacked};
   return {
@@ -242,6 +305,21 @@ Ops Lowered() {
    "The ring elements, read as fixed point."},
   {Op::kGcm, "Gcm", "T*>T", {DType::kRing128}, kNone, {},
    "Decrypts AES-128-GCM; (key, nonce, block) and perhaps a tag, as big-endian numbers."},
+  {Op::kPick, "Pick", "RT>T", kNumbers, kNone, {},
+   "x[indices] along the last axis; (indices, x). The lines of indices repeat."},
+  {Op::kPlace, "Place", "RT>T", kNumbers, kNone, {{"extent"}},
+   "Adds x to zeros at the indices, along the last axis. It undoes a Pick by a permutation."},
+  {Op::kPermutation, "Permutation", "T>T", kRings64, kNone, {},
+   "A uniform permutation of each line, from uniform words."},
+  {Op::kPositions, "Positions", "TT>T", kRings64, kNone, {{"width"}, {"by_xor", kBool}},
+   "A permutation of each line, from two shares of it."},
+  {Op::kDigitRanks, "DigitRanks", "T*>T", kRings64, kNone, {},
+   "Where a stable sort would put each row for each mask of its digit; (masked digits, one-hot)."},
+  {Op::kPseudonyms, "Pseudonyms", "KT>R", kRings, kNone, {},
+   "AES-128 of each id, none of which may repeat; (key, ids)."},
+  {Op::kMatch, "Match", "T*>R", kRings, kNone, {},
+   "For each list of ids a permutation that puts those common to all first, in the order of the "
+   "first list, and then a 1 for each of them."},
 }; }
 // clang-format on
 
@@ -250,7 +328,8 @@ Ops InOrder() {
   // In the order of OpFamily.
   const Ops families[] = {InputAndOutput(), Movement(),   Arithmetic(), Order(),
                           RealFunctions(),  Conversion(), Bitwise(),    Arrangement(),
-                          Randomness(),     Lowered()};
+                          Randomness(),     Loops(),      Sorting(),    Tables(),
+                          Lowered()};
   for (size_t i = 0; i < std::size(families); ++i) {
     for (const OpDef& def : families[i]) all.emplace_back(def).family = static_cast<OpFamily>(i);
   }

@@ -30,9 +30,13 @@ enum class Op : uint8_t {
   // Further operators of the language.
   kReciprocal, kRsqrt, kTanh, kErf, kGelu, kFloor,
   kPermute, kRegroup, kTake, kPad, kMatMul, kConv, kMax, kForest,
+  kLoop, kLoopOver, kCarry, kNext, kRepeat, kFinal, kSliceAt, kSetAt,
+  kSort, kArgsort, kSortBy, kGather, kShuffle, kCumSum, kJoin, kGroupBy, kAddNoise,
+  kCount, kIota, kSumTo, kScatter, kAdjoint,
   // Host operators that lowering emits.
   kView, kDraw, kExtract, kSar, kPack, kUnpack, kToPlanes, kFromPlanes, kCircuit, kTableSum,
   kFold, kTag, kRequire, kAfter, kAwait, kAsFixed, kGcm,
+  kPick, kPlace, kPermutation, kPositions, kDigitRanks, kPseudonyms, kMatch,
 };
 // clang-format on
 
@@ -41,7 +45,7 @@ inline constexpr int kMooseOpCount = static_cast<int>(Op::kMirror) + 1;
 // clang-format off
 enum class OpFamily : uint8_t {
   kInputAndOutput, kMovement, kArithmetic, kOrder, kRealFunctions, kConversion, kBitwise,
-  kArrangement, kRandomness, kLowered,
+  kArrangement, kRandomness, kLoops, kSorting, kTables, kLowered,
 };
 // clang-format on
 
@@ -91,5 +95,18 @@ inline constexpr std::string_view kForgedCiphertext =
 
 // Whether an operation counts although nothing uses its result.
 constexpr bool IsRoot(Op op) { return op == Op::kOutput || op == Op::kSave || op == Op::kAwait; }
+
+constexpr bool IsLoop(Op op) { return op == Op::kLoop || op == Op::kLoopOver; }
+
+// Whether the result follows from the program and its shapes, so that every member of a placement
+// knows it, even of one that holds shares.
+constexpr bool IsPublic(Op op) {
+  using enum Op;
+  return IsLoop(op) || op == kConstant || op == kFill || op == kOnes || op == kZeros ||
+         op == kCount || op == kIota || op == kRepeat;
+}
+
+// What a Join says of an id that one table has twice, on a host and on shares.
+inline constexpr std::string_view kDuplicateIds = "a table has the same id in two rows";
 
 }  // namespace moose

@@ -236,6 +236,21 @@ StatusOr<Layout> Layout::Index(const Dims& dims, int64_t axis, int64_t index) {
   return layout;
 }
 
+Layout Layout::Moved(const Dims& from, int axis, int to) {
+  Layout layout = Dense(from);
+  const int64_t stride = layout.strides[axis];
+  RemoveAxis(layout, axis);
+  layout.dims.insert(layout.dims.begin() + to, from[axis]);
+  layout.strides.insert(layout.strides.begin() + to, stride);
+  return layout;
+}
+
+Layout Layout::Strided(const Dims& from, int axis, int64_t start, int64_t length, int64_t step) {
+  Layout layout = Range(from, axis, start, length);
+  layout.strides[axis] *= step;
+  return layout;
+}
+
 bool Layout::IsContiguous() const {
   int64_t expected = 1;
   for (size_t i = dims.size(); i-- > 0;) {

@@ -40,6 +40,11 @@ struct Layout {
   // One position of an axis, which is removed.
   static StatusOr<Layout> Index(const Dims& from, int64_t axis, int64_t index);
 
+  // The same axes, with one of them moved to another position.
+  static Layout Moved(const Dims& from, int axis, int to);
+  // Every `step`-th position of an axis, from `start` on.
+  static Layout Strided(const Dims& from, int axis, int64_t start, int64_t length, int64_t step);
+
   // Whether the elements lie in a row, in order.
   bool IsContiguous() const;
   // Refuses a layout that reaches outside a tensor of `count` elements.

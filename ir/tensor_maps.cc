@@ -89,6 +89,27 @@ Bilinear ConvOf(const Node& node, const Dims& x, const Dims& w) {
           }};
 }
 
+// From the other factor and the derivative by the product, to the derivative by the factor of `dims`.
+Bilinear AdjointOf(bool of_right, const Dims& dims, const Dims& other, const Dims& product) {
+  Dims x = of_right ? other : dims, y = of_right ? dims : other;
+  if (MatMulOf(x, y).dims != product) {
+    Refuse(InvalidArgument("shape {} is not that of the product of {} and {}", ToString(product),
+                           ToString(x), ToString(y)));
+  }
+  if (x.size() == 1) x.insert(x.begin(), 1);
+  if (y.size() == 1) y.push_back(1);
+  const Dims z = MatMulOf(x, y).dims, &matrices = of_right ? x : y;
+  const int last = static_cast<int>(matrices.size()) - 1;
+  const Layout transposed = Layout::Moved(matrices, last, last - 1);
+  const Bilinear map = of_right ? MatMulOf(transposed.dims, z) : MatMulOf(z, transposed.dims);
+  const Dims own = of_right ? y : x;
+  return {dims, map.terms * TermsOfSumTo(map.dims, own), [=](Wire factor, Wire dz) {
+            factor = View(factor, transposed);
+            dz = Regrouped(dz, z);
+            return Regrouped(SumTo(of_right ? map(factor, dz) : map(dz, factor), own), dims);
+          }};
+}
+
 }  // namespace
 
 Bilinear DotOf(const Dims& x, const Dims& y) {
@@ -118,8 +139,9 @@ Bilinear MatMulOf(const Dims& x, const Dims& y) {
           }};
 }
 
-Bilinear BilinearOf(const Node& node, const Dims& x, const Dims& y) {
+Bilinear BilinearOf(const Node& node, const Dims& x, const Dims& y, const Dims& shape) {
   if (node.op == Op::kConv) return ConvOf(node, x, y);
+  if (node.op == Op::kAdjoint) return AdjointOf(node.Flag("of_right"), shape, x, y);
   return node.op == Op::kDot ? DotOf(x, y) : MatMulOf(x, y);
 }
 
@@ -136,6 +158,39 @@ Wire Copied(const Node& node, Wire x) {
   if (node.op == Op::kTake) return Emit(Op::kTake, {x}, node.attributes);
   CopiedDims(node, x.dims());
   return Padded(x, node.Get<Dims>("before"), node.Get<Dims>("after"));
+}
+
+int64_t TermsOfSumTo(const Dims& from, const Dims& to) {
+  OrRefuse(Layout::Broadcast(to, from));
+  return ElementCount(from) / std::max<int64_t>(ElementCount(to), 1);
+}
+
+Wire SumTo(Wire x, const Dims& to) {
+  const Dims from = x.dims();
+  const int64_t terms = TermsOfSumTo(from, to);
+  if (ElementCount(from) == ElementCount(to)) return Regrouped(x, to);
+  const Dims strides = Layout::Dense(from).strides;
+  Layout summed, kept;
+  for (size_t i = 0; i < from.size(); ++i) {
+    const bool is_stretched = i + to.size() < from.size() || to[i + to.size() - from.size()] == 1;
+    Layout& group = is_stretched ? summed : kept;
+    group.dims.push_back(from[i]);
+    group.strides.push_back(strides[i]);
+  }
+  x = View(x, {Joined(summed.dims, kept.dims), Joined(summed.strides, kept.strides)});
+  return Regrouped(Emit(Op::kSum, {Regrouped(x, {terms, ElementCount(to)})}, {0}), to);
+}
+
+Wire Scattered(Wire numbers, Wire x, const Dims& dims) {
+  if (numbers.dims() != x.dims() || numbers.dtype() != DType::kRing64) {
+    Refuse(InvalidArgument("the numbers must be Uint64, and of shape {}", ToString(x.dims())));
+  }
+  const Dims flat = {ElementCount(x.dims())};
+  Layout without_first = Layout::Dense(dims);
+  without_first.offset = 1;
+  return View(
+      Emit(Op::kPlace, {Regrouped(numbers, flat), Regrouped(x, flat)}, {ElementCount(dims) + 1}),
+      without_first);
 }
 
 }  // namespace moose

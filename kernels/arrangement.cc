@@ -4,6 +4,7 @@
 
 #include "ir/shapes.h"
 #include "kernels/families.h"
+#include <numeric>
 
 namespace moose {
 namespace {
@@ -136,6 +137,44 @@ Kernel Select(const KernelCall& call) {
           }};
 }
 
+Kernel SliceAt(const KernelCall& call) {
+  const TensorType& x = call.operand(1);
+  const int axis = *ResolveAxis(call.node().Int("axis"), x.dims);
+  const AroundAxis around(x.dims, axis);
+  const size_t position = x.ByteSize(around.inner);
+  const int64_t size = call.result().dims[axis], batches = (around.extent - 1) / size + 1;
+  return Infallible(Kernel::Kind::kWhole, "copy", Cpu::kPortable, [=](const KernelArguments& a) {
+    const int64_t first = static_cast<int64_t>(*a.in<uint64_t>(0) % batches) * size;
+    const int64_t taken = std::min(size, around.extent - first);
+    std::byte* out = a.result;
+    for (int64_t row = 0; row < around.outer; ++row) {
+      out = std::copy_n(a.operands[1] + (row * around.extent + first) * position, taken * position,
+                        out);
+      out = std::fill_n(out, (size - taken) * position, std::byte{});
+    }
+  });
+}
+
+Kernel SetAt(const KernelCall& call) {
+  const TensorType& x = call.operand(1);
+  const AroundAxis around(x.dims, *ResolveAxis(call.node().Int("axis"), x.dims));
+  const size_t position = x.ByteSize(around.inner);
+  return Infallible(Kernel::Kind::kWhole, "copy", Cpu::kPortable, [=](const KernelArguments& a) {
+    const uint64_t at = *a.in<uint64_t>(0) % around.extent;
+    std::copy_n(a.operands[1], around.outer * around.extent * position, a.result);
+    for (int64_t row = 0; row < around.outer; ++row) {
+      std::copy_n(a.operands[2] + row * position, position,
+                  a.result + (row * around.extent + at) * position);
+    }
+  });
+}
+
+Kernel Iota(uint64_t start) {
+  return Infallible(Kernel::Kind::kSource, "count", Cpu::kPortable, [=](const KernelArguments& a) {
+    std::iota(a.out<uint64_t>(), a.out<uint64_t>() + a.count, start + a.first);
+  });
+}
+
 template <typename T>
 Kernel BitDecompose(int64_t count) {
   return Infallible(Kernel::Kind::kWhole, "shifts", Cpu::kPortable, [=](const KernelArguments& a) {
@@ -168,6 +207,9 @@ Resolution ResolveArrangement(const KernelCall& call) {
     case Op::kConcat: return Concat(call);
     case Op::kTake: return Take(call);
     case Op::kSelect: return Select(call);
+    case Op::kSliceAt: return SliceAt(call);
+    case Op::kSetAt: return SetAt(call);
+    case Op::kIota: return Iota(call.node().Int("start"));
     case Op::kBitDecompose:
       return VisitRing(call.operand(0).dtype,
                        [&]<typename T>(T) { return BitDecompose<T>(call.operand(0).count()); });

@@ -10,7 +10,8 @@ namespace {
 StatusOr<Resolution> Resolve(const KernelCall& call) {
   for (const auto family :
        {ResolveArithmetic, ResolveArrangement, ResolveConversion, ResolveRandomness,
-        ResolveLinearAlgebra, ResolveReduction, ResolveRealFunction, ResolveGuard, ResolveGcm}) {
+        ResolveLinearAlgebra, ResolveReduction, ResolveRealFunction, ResolveGuard, ResolveGcm,
+        ResolveReordering, ResolveTables}) {
     if (Resolution kernel = family(call)) return kernel;
   }
   return ResolveBitSliced(call);

@@ -19,6 +19,8 @@ Resolution ResolveLinearAlgebra(const KernelCall& call);
 Resolution ResolveRandomness(const KernelCall& call);
 Resolution ResolveGuard(const KernelCall& call);
 Resolution ResolveGcm(const KernelCall& call);
+Resolution ResolveReordering(const KernelCall& call);
+Resolution ResolveTables(const KernelCall& call);
 // Can also refuse, since only compiling a circuit shows whether it is valid.
 StatusOr<Resolution> ResolveBitSliced(const KernelCall& call);
 

@@ -126,4 +126,10 @@ void Prg::Fill(uint64_t stream, uint64_t first_block, std::byte* out, size_t siz
   PerCpu<FillKernel>::Choose(cpu_).run(round_keys_.data(), stream, first_block, out, size);
 }
 
+Prg Prg::Derived(uint64_t stream, uint64_t block) const {
+  Key key;
+  Fill(stream, block, reinterpret_cast<std::byte*>(key.data()), key.size());
+  return {key, cpu_};
+}
+
 }  // namespace moose

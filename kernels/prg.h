@@ -18,6 +18,9 @@ class Prg {
   // Writes `size` bytes, any number, from the start of block `first_block`.
   void Fill(uint64_t stream, uint64_t first_block, std::byte* out, size_t size) const;
 
+  // An independent generator, whose key is that block of that stream.
+  Prg Derived(uint64_t stream, uint64_t block) const;
+
  private:
   Cpu cpu_;
   alignas(16) std::array<Key, 11> round_keys_;

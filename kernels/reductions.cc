@@ -50,6 +50,30 @@ void ForEachLine(const AroundAxis& axis, Visitor visit) {
 }
 
 template <typename T>
+void CumSum(const AroundAxis& axis, const T* x, T* out) {
+  std::vector<Total<T>> totals(axis.inner);
+  for (int64_t row = 0; row < axis.outer; ++row) {
+    std::ranges::fill(totals, 0);
+    for (int64_t j = 0; j < axis.extent; ++j) {
+      for (Total<T>& total : totals) *out++ = static_cast<T>(total += *x++);
+    }
+  }
+}
+
+// As in NumPy, NaN comes last.
+template <typename T, bool kDescending>
+void Argsort(const AroundAxis& axis, const T* x, int64_t* out) {
+  std::vector<std::pair<T, int64_t>> line(axis.extent);
+  ForEachLine(axis, [&](int64_t, int64_t first) {
+    for (int64_t j = 0; j < axis.extent; ++j) line[j] = {x[first + j * axis.inner], j};
+    std::ranges::stable_sort(
+        line, [](T a, T b) { return (kDescending ? b < a : a < b) || (a == a && b != b); },  // NOLINT
+        &std::pair<T, int64_t>::first);
+    for (int64_t j = 0; j < axis.extent; ++j) out[first + j * axis.inner] = line[j].second;
+  });
+}
+
+template <typename T>
 int64_t Largest(const AroundAxis& axis, const T* line) {
   int64_t best = 0;
   for (int64_t j = 1; j < axis.extent; ++j) {
@@ -94,6 +118,18 @@ Resolution ResolveReduction(const KernelCall& call) {
   const auto sum = [&]<typename T>(T) { return AlongAxis(call, Sum<T>); };
   switch (call.op()) {
     case Op::kSum: return kFloats.Has(dtype) ? VisitFloat(dtype, sum) : VisitUnsigned(dtype, sum);
+    case Op::kCumSum: {
+      const auto running = [&]<typename T>(T) { return AlongAxis(call, CumSum<T>); };
+      return kFloats.Has(dtype) ? VisitFloat(dtype, running) : VisitUnsigned(dtype, running);
+    }
+    case Op::kArgsort: {
+      // Lowering widens the others, since each sort is a lot of code.
+      const auto sort = [&]<typename T>(T) {
+        return AlongAxis(call, call.node().Flag("descending") ? Argsort<T, true> : Argsort<T, false>);
+      };
+      if (dtype == DType::kFloat64) return sort(double{});
+      return dtype == DType::kRing128 ? Resolution(sort(int128{})) : std::nullopt;
+    }
     case Op::kArgmax:
     case Op::kRingFixedpointArgmax:
       return VisitOrdered(dtype, [&]<typename T>(T) { return AlongAxis(call, Argmax<T>); });

@@ -131,7 +131,8 @@ class Mailroom::Seat final : public Rendezvous {
     }
     if (aborted_) return;
     if (!letter.abort.ok()) return Fail(letter.abort, notices);
-    if (!peer->seen.insert(letter.key).second) {
+    const auto [latest, is_first] = peer->seen.try_emplace(letter.key & ~kRepetitionBits, letter.key);
+    if (!is_first && std::exchange(latest->second, letter.key) >= letter.key) {
       return Fail(Error(StatusCode::kAborted, "{} sent {} the same message twice", letter.from_role,
                         role()),
                   notices);
@@ -186,7 +187,7 @@ class Mailroom::Seat final : public Rendezvous {
     bool departed = false;
     std::vector<Letter> outbox;  // The owning thread's alone.
     absl::flat_hash_map<uint64_t, Buffer> inbox;
-    absl::flat_hash_set<uint64_t> seen;
+    absl::flat_hash_map<uint64_t, uint64_t> seen;  // The latest key of each message.
   };
 
   Peer* PeerPlaying(std::string_view role) {

@@ -90,6 +90,33 @@ Shared Decompose(const Shared& x, int width) {
   return Rows(bits, 0, width);
 }
 
+std::vector<Pair> XorShares(const Shared& x, int width) {
+  const auto describe = [&](BitCircuit& circuit) {
+    std::vector<SecretBit> bits = SumBits(circuit, circuit.Input(width));
+    for (SecretBit& bit : bits) bit.masked.reset();
+    circuit.Output(bits);
+  };
+  const Shared planes = RunCircuit(*x.trio, fmt::format("bits {}", width), describe,
+                                   {{ToPlanes(SplitMasked(x, width), width)}})[0];
+  std::vector<Pair> words;
+  for (int first = 0; first < width; first += 64) {
+    const Pair word = FromPlanes(planes, first, std::min(64, width - first), DType::kRing64).own;
+    words.push_back(x.trio->Solid(word, DType::kRing64, x.dims));
+  }
+  return words;
+}
+
+Split OpenByXor(Trio& trio, const Pair& shares, int width) {
+  const Opened opened =
+      trio.Open(shares.Map([&](Wire part) { return Emit(Op::kPack, {part}, {width}); }), width);
+  const auto unpack = [&](Wire part) { return Emit(Op::kUnpack, {part}, {}, shares[0].dtype()); };
+  return {opened.known.Map(unpack), unpack(opened.mask.sum)};
+}
+
+Shared Cancel(Trio& trio, const Pair& shares, int width) {
+  return Agree(trio, OpenByXor(trio, shares, width), width, Profile::For(shares[0].type().count()));
+}
+
 Shared Compose(const Shared& bits, DType ring) {
   const Dims dims = WithoutFirstAxis(bits.dims);
   if (bits.dims[0] > WordBits(ring)) {

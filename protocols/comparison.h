@@ -27,6 +27,13 @@ Shared NoneSet(const Shared& bits);
 // The low `width` bits along a new first axis, masked. Cost at 64 bits: 4 rounds, 718 bits.
 Shared Decompose(const Shared& x, int width);
 
+// The same bits as XOR shares of Ring64 words, lowest word first, and a round earlier.
+std::vector<Pair> XorShares(const Shared& x, int width);
+// Whether the low `width` bits of two XOR shares cancel. Cost: a round and 2·width bits more than
+// IsZero.
+Shared Cancel(Trio& trio, const Pair& shares, int width);
+// Opens the low `width` bits of XOR shares. Only the evaluators' m and the dealer's λ are filled.
+Split OpenByXor(Trio& trio, const Pair& shares, int width);
 // The number that the bits along axis 0 spell, lowest first. Cost: one round, once opened.
 Shared Compose(const Shared& bits, DType ring);
 

@@ -215,4 +215,26 @@ Wire OverflowGuard::Permit() {
   return permit_;
 }
 
+void OverflowGuard::BeginLoop() {
+  if (mode_ == Guard::kOff) return;
+  Builder& builder = trio_.builder();
+  const RoleId hosts[] = {trio_.evaluator(0), trio_.evaluator(1), trio_.dealer()};
+  for (size_t i = 0; i < digests_.size(); ++i) {
+    digests_[i] = builder.Carry(builder.Solid(digests_[i], hosts[i], DType::kRing128, {}));
+  }
+  permit_ = builder.Carry(permit_ ? permit_ : builder.Constant(trio_.dealer(), Tensor()));
+  carried_.push_back({digests_[0], digests_[1], digests_[2], permit_});
+  checked_since_barrier_ = true;  // By the iteration before.
+}
+
+void OverflowGuard::EndLoop() {
+  if (mode_ == Guard::kOff) return;
+  Builder& builder = trio_.builder();
+  for (size_t i = 0; i < digests_.size(); ++i) {
+    digests_[i] = builder.Next(carried_.back()[i], digests_[i]);
+  }
+  permit_ = builder.Next(carried_.back()[3], permit_);
+  carried_.pop_back();
+}
+
 }  // namespace moose

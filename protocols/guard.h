@@ -68,6 +68,10 @@ class OverflowGuard {
   void Follow(Wire permit);
   Wire last_permit() const { return permit_; }
 
+  // Bracket the body of the builder's current loop, and carry the digests through it.
+  void BeginLoop();
+  void EndLoop();
+
  private:
   void Require(Number& x, Bound bound);
   Shared Outside(const Number& x, Bound bound);
@@ -86,6 +90,7 @@ class OverflowGuard {
   std::array<Wire, 3> digests_;
   bool checked_since_barrier_ = false;
   Wire permit_;
+  std::vector<std::array<Wire, 4>> carried_;  // For each open loop: the digests and the permit.
 };
 
 }  // namespace moose

@@ -97,13 +97,17 @@ Number Negate(Number x) {
 Number Sum(Number x, const int64_t* axis) {
   const Dims dims = OrRefuse(ReducedDims(x.shares.dims, axis));
   const int64_t terms = axis ? x.shares.dims[*ResolveAxis(*axis, x.shares.dims)] : x.shares.count();
-  if (x.fixed && x.bound.Times(terms).signed_bits() > x.bits()) {
-    x.guard->Limit(x, Largest(x) / terms);
-  }
   const auto sum = [&](Wire part) {
     return Emit(Op::kSum, {part}, axis ? Attributes{*axis} : Attributes{});
   };
-  return x.With(MapLinear(x.shares, dims, sum), x.bound.Times(terms));
+  return SumBy(std::move(x), terms, dims, sum);
+}
+
+Number SumBy(Number x, int64_t terms, Dims dims, absl::FunctionRef<Wire(Wire)> map) {
+  if (x.fixed && x.bound.Times(terms).signed_bits() > x.bits()) {
+    x.guard->Limit(x, Largest(x) / terms);
+  }
+  return x.With(MapLinear(x.shares, std::move(dims), map), x.bound.Times(terms));
 }
 
 Number Multiply(Number x, Number y, int drop) {

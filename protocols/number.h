@@ -48,6 +48,8 @@ Number Add(Number x, Number y);
 Number Subtract(Number x, Number y);
 Number Negate(Number x);
 Number Sum(Number x, const int64_t* axis);
+// Applies a linear map to each part, in whose result an element is the sum of `terms` at most.
+Number SumBy(Number x, int64_t terms, Dims dims, absl::FunctionRef<Wire(Wire)> map);
 
 // The product / 2^drop, rounded either way. Its fractional bits are the operands' less `drop`.
 Number Multiply(Number x, Number y, int drop);

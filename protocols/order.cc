@@ -15,9 +15,7 @@ constexpr int kSpareBitsBeforeChecking = 8;
 
 // Every second position along the axis, from `start`.
 Layout Alternate(const Dims& dims, int axis, int64_t start) {
-  Layout layout = Layout::Range(dims, axis, start, dims[axis] / 2);
-  layout.strides[axis] *= 2;
-  return layout;
+  return Layout::Strided(dims, axis, start, dims[axis] / 2, 2);
 }
 
 Shared Positions(const Shared& like, int axis) {
@@ -107,6 +105,16 @@ Number Floor(Number x) {
   if (x.fractional() == 0) return x;
   const Bound fraction{0, Power(x.fractional()) - 1};
   return Subtract(x, x.With(LowBits(x.shares, x.fractional()), fraction));
+}
+
+Number WholePart(Number x) {
+  x = Narrowed(x);
+  const int f = x.fractional();
+  const Number nudge = x.With(ToInteger(IsNegative(x), x.ring()) * (Power(f) - 1), {0, Power(f) - 1});
+  Number whole = Shift(Floor(Add(x, nudge)), -f);
+  whole.bound = whole.bound.And(x.bound.ShiftedDown(f));
+  whole.fixed.reset();
+  return whole;
 }
 
 Number Maximum(std::span<const Number> operands) {

@@ -29,6 +29,9 @@ Number Sign(const Number& x);
 // The largest whole number that is not above a fixed-point x.
 Number Floor(Number x);
 
+// A fixed-point x rounded toward zero, as a number that is not fixed point.
+Number WholePart(Number x);
+
 // Elementwise, by a tournament.
 Number Maximum(std::span<const Number> operands);
 

@@ -145,6 +145,19 @@ Shared Shared::OfDealer(Trio& trio, Wire value) {
   return x;
 }
 
+Wire Shared::CopyAt(RoleId member) const {
+  const int evaluator = trio->EvaluatorIndex(member);
+  return trio->builder().Solid(evaluator < 0 ? dealers_copy : known[evaluator], member, ring, dims);
+}
+
+LoopId Shared::loop() const {
+  LoopId loop = std::max({known.loop(), mask.parts.loop(), mask.sum.loop(), own.loop()});
+  for (const Term& term : terms) {
+    loop = std::max({loop, term.value.loop(), term.factor.value_or(Pair()).loop()});
+  }
+  return loop;
+}
+
 Identity IdentityOf(const Shared& x) {
   Identity identity = {x.known[0].id(), x.mask.sum.id(), x.own[0].id(), x.own[1].id()};
   for (const Term& term : x.terms) {
@@ -341,6 +354,23 @@ Shared Concat(std::span<const Shared> parts, int axis) {
     z.dealers_copy = join(trio.dealer(), [](const Shared& x) { return x.dealers_copy; });
   }
   return z;
+}
+
+Shared Along(const Shared& x, int64_t start, int64_t length) {
+  return View(x, Layout::Range(x.dims, static_cast<int>(x.dims.size()) - 1, start, length));
+}
+
+Shared Padded(const Shared& x, int64_t before, int64_t after) {
+  const auto zeros = [&](int64_t extent) {
+    Shared z = Shared::Zero(*x.trio, x.ring, x.dims);
+    z.dims.back() = extent;
+    return z;
+  };
+  return Concat({{zeros(before), x, zeros(after)}}, static_cast<int>(x.dims.size()) - 1);
+}
+
+Shared CumSum(const Shared& x) {
+  return MapLinear(x, x.dims, [](Wire part) { return Emit(Op::kCumSum, {part}, {-1}); });
 }
 
 Shared ToRing64(const Shared& x) {

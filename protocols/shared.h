@@ -51,6 +51,10 @@ struct Shared {
   bool is_masked() const { return width >= modulus; }
   bool is_public() const { return dealers_copy || !(known || mask.sum || own || !terms.empty()); }
   int64_t count() const { return ElementCount(dims); }
+  // A member's copy of a public value.
+  Wire CopyAt(RoleId member) const;
+  // The innermost loop in which a part changes.
+  LoopId loop() const;
 };
 
 // Equal for two values that are made of the same parts.
@@ -103,6 +107,13 @@ Shared Mux(const Shared& bit, const Shared& x, const Shared& y);
 Shared MapLinear(const Shared& x, Dims result_dims, absl::FunctionRef<Wire(Wire)> map);
 Shared View(const Shared& x, const Layout& layout);
 Shared Concat(std::span<const Shared> parts, int axis);
+
+// The positions [start, start + length) of the last axis.
+Shared Along(const Shared& x, int64_t start, int64_t length);
+// With that many zeros before and after the last axis.
+Shared Padded(const Shared& x, int64_t before, int64_t after);
+// The running sum along the last axis.
+Shared CumSum(const Shared& x);
 
 // The same value modulo 2^64.
 Shared ToRing64(const Shared& x);

@@ -33,6 +33,7 @@ Shared ShareFromOutside(Trio& trio, Wire x) {
 }  // namespace
 
 Shared Share(Trio& trio, Wire x) {
+  const Builder::Hoisting hoisting(trio.builder(), x.loop());
   if (!trio.Has(x.host())) return ShareFromOutside(trio, x);
   Shared z = Shared::Zero(trio, x.dtype(), x.dims());
   const int owner = trio.EvaluatorIndex(x.host());
@@ -54,6 +55,14 @@ Shared FromReplicated(Trio& trio, absl::FunctionRef<Wire(RoleId, RoleId)> part) 
   z.mask = {
       {part(first, dealer), part(second, dealer)}, first_part + part(dealer, second), first_part};
   return z;
+}
+
+Wire ReplicatedPart(const Shared& x, RoleId holder, RoleId other) {
+  Trio& trio = *x.trio;
+  const Opened opened = trio.Open(Shares(x), x.modulus);
+  const int own = trio.EvaluatorIndex(holder), others = trio.EvaluatorIndex(other);
+  if (own < 0) return opened.mask.DealersPart(others);
+  return others < 0 ? opened.mask.parts[own] : opened.known[own];
 }
 
 Wire Reveal(const Shared& x, RoleId to, int signed_bits, Wire permit) {

@@ -14,6 +14,10 @@ Shared Share(Trio& trio, Wire x);
 // these two have in common.
 Shared FromReplicated(Trio& trio, absl::FunctionRef<Wire(RoleId, RoleId)> part);
 
+// The other way round, under new masks: the part that `holder` has in common with `other`. Unlike
+// those of an owner's own sharing, no party's two add up to the value. Cost: one round, 2k bits.
+Wire ReplicatedPart(const Shared& x, RoleId holder, RoleId other);
+
 // Discloses x, a number of `signed_bits` bits, to one host inside the trio or outside it. No
 // message leaves before `permit`, a unit at the dealer, if there is one.
 // Cost: one round, `signed_bits` bits; twice that from additive form to others than evaluators.

@@ -26,6 +26,7 @@ Mask Trio::Deal(Wire value, int width) {
   MOOSE_CHECK(value.host() == dealer_);
   if (const Dealt& earlier = dealt_[value.id()]; earlier.width >= width) return earlier.mask;
 
+  const Builder::Hoisting hoisting(builder_, value.loop());
   // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): emitting may move the original.
   const TensorType type = value.type();
   const int64_t bits = type.count() * width;
@@ -58,6 +59,7 @@ Opened Trio::Open(const Pair& shares, int width) {
   for (const Wire share : {shares[0], shares[1]}) {
     if (share) dims = OrRefuse(BroadcastDims(dims, share.dims()));
   }
+  const Builder::Hoisting hoisting(builder_, shares.loop());
   Opened opened;
   opened.mask = DrawMask(0, dtype, dims, width);
   opened.mask = opened.mask + DrawMask(1, dtype, dims, width);

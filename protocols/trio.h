@@ -20,6 +20,7 @@ struct Pair {
   Wire& operator[](int evaluator) { return evaluator == 0 ? first : second; }
   Wire operator[](int evaluator) const { return evaluator == 0 ? first : second; }
   explicit operator bool() const { return first || second; }
+  LoopId loop() const { return std::max(first.loop(), second.loop()); }
 
   // Applies `function` at each evaluator whose wire is not zero by construction.
   template <typename Function>

@@ -1,5 +1,9 @@
 find_package(GTest REQUIRED)
 
+# The tests' time goes into the libraries, so optimising the tests themselves only slows the build.
+set(CMAKE_CXX_FLAGS_RELEASE "-Og -DNDEBUG")
+moose_precompile(moose_precompiled_for_tests <gmock/gmock.h> <gtest/gtest.h>)
+
 # One test program for each folder here.
 function(moose_test folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)

@@ -14,6 +14,7 @@
 #include "worker/executor.h"
 #include "worker/handshake.h"
 #include "worker/inputs.h"
+#include "worker/commit.h"
 
 namespace moose {
 namespace {
@@ -23,7 +24,7 @@ using Clock = std::chrono::steady_clock;
 // Each stage's plan has Plan::kKeys message keys, and the engine's own messages follow them all.
 constexpr uint64_t kHandshakeKeys = uint64_t{1} << 60;
 constexpr uint64_t kCountKeys = uint64_t{2} << 60;
-constexpr uint64_t kDoneKey = uint64_t{3} << 60;
+constexpr uint64_t kDoneKeys = uint64_t{3} << 60;
 constexpr int kMostStages = 256;
 
 double SecondsSince(Clock::time_point start) {
@@ -158,7 +159,10 @@ class Party {
     // A right guess confirms its plan, so it is made only with the memory for that plan.
     PlanCache::Guess guess = plans_.Latest(*job_.program, options, self_);
     if (!admission.Admit(rendezvous, guess.memory).ok()) guess = {};
-    ASSIGN_OR_RETURN(Shapes shapes, handshake.Greet(inputs_->shapes, guess.digests));
+    ASSIGN_OR_RETURN(Shapes shapes, handshake.Greet(inputs_->shapes, OffersOf(graph_, inputs_->stored), guess.digests));
+    ASSIGN_OR_RETURN(const NamedTensors parts,
+                     ChooseParts(*job_.program, inputs_->stored, handshake.offers(), shapes));
+    for (const auto& [key, value] : parts) inputs_->values[key] = value;
     RunKeys keys;
     for (int stage = 0; stage < kMostStages; ++stage) {
       activity_.Begin("compiling");
@@ -167,7 +171,7 @@ class Party {
       result_.stats.compile_seconds += SecondsSince(compiling);
       RETURN_IF_ERROR(admission.Admit(rendezvous, plan->memory));
       activity_.Begin("handshake");
-      RETURN_IF_ERROR(CheckSaves(*plan));
+      RETURN_IF_ERROR(CheckSaves(job_, *plan, storage_));
       RETURN_IF_ERROR(handshake.Confirm({Digest(shapes), plan->digest}));
       if (stage == 0) keys = handshake.DeriveKeys(plan->digest, cpu);
 
@@ -178,21 +182,14 @@ class Party {
       if (!plan->select) {
         result_.stats.bytes_sent += handshake.bytes_sent();
         result_.outputs = std::move(done.outputs);
-        return Commit(rendezvous, done.saves);
+        activity_.Begin("finishing");
+        return Commit(job_, self_, handshake, done.saves, storage_, rendezvous, kDoneKeys);
       }
       const Node& select = graph_[*plan->select];
       ASSIGN_OR_RETURN(const int64_t count, AnnounceCount(rendezvous, select.host(), done, stage));
       shapes[CountKey(graph_[select.operands[0]])] = {count};
     }
     return InvalidArgument("the program selects by more than {} masks", kMostStages - 1);
-  }
-
-  Status CheckSaves(const Plan& plan) {
-    for (const Plan::Save& save : plan.saves) {
-      const Status status = storage_.CheckSave(FileString(job_, save.origin, 0), save.type);
-      if (!status.ok()) return At(graph_.Describe(save.origin), status);
-    }
-    return OkStatus();
   }
 
   StatusOr<int64_t> AnnounceCount(Rendezvous& rendezvous, RoleId owner, const Execution& done,
@@ -210,35 +207,6 @@ class Party {
     ASSIGN_OR_RETURN(const Tensor tensor, Tensor::Create({DType::kInt64, Dims()}, count));
     RETURN_IF_ERROR(CheckDims(tensor.AsShape()));
     return tensor.elements<int64_t>()[0];
-  }
-
-  // Files change only once every party has finished and has its own on disk, so a failed run leaves
-  // them as they were.
-  Status Commit(Rendezvous& rendezvous, const std::vector<PendingSave>& saves) {
-    activity_.Begin("finishing");
-    std::vector<std::pair<NodeId, Storage::Publish>> prepared;
-    for (const PendingSave& save : saves) {
-      // Not the key that reached the Save: it may have come from another party's arguments.
-      StatusOr<Storage::Publish> publish = Metered("saving the file", [&] {
-        return storage_.Prepare(FileString(job_, save.origin, 0), save.value);
-      });
-      if (!publish.ok()) return At(graph_.Describe(save.origin), publish.status());
-      prepared.emplace_back(save.origin, *std::move(publish));
-    }
-    std::set<RoleId> savers;
-    for (const auto& [id, strings] : job_.program->file_strings) {
-      if (graph_[id].op == Op::kSave && graph_[id].host() != self_)
-        savers.insert(graph_[id].host());
-    }
-    for (const RoleId saver : savers) rendezvous.Send(saver, kDoneKey, {});
-    rendezvous.Flush();
-    for (RoleId peer = 0; peer < members_.size() && !saves.empty(); ++peer) {
-      if (peer != self_) RETURN_IF_ERROR(rendezvous.Receive(peer, kDoneKey).status());
-    }
-    for (auto& [origin, publish] : prepared) {
-      RETURN_IF_ERROR(At(graph_.Describe(origin), publish()));
-    }
-    return OkStatus();
   }
 
   const Job& job_;

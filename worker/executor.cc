@@ -17,6 +17,9 @@ constexpr int64_t kCallsPerTask = 2048;
 // A thread keeps this much scratch memory at most, since no session accounts for it.
 constexpr size_t kMostKeptScratch = size_t{512} << 10;
 
+// No Draw has a stream from here on.
+constexpr uint64_t kFirstLoopStream = uint64_t{1} << 63;
+
 std::byte* ThreadScratch(size_t size, Buffer& large) {
   if (size > kMostKeptScratch) return (large = Buffer::Allocate(size)).data();
   struct alignas(64) Line {
@@ -33,20 +36,113 @@ class Executor {
            Rendezvous& rendezvous, uint64_t first_key)
       : source_(source),
         feeds_(feeds),
-        keys_(keys),
+        plan_(plan),
+        frames_{{.keys = keys}},
         rendezvous_(rendezvous),
         first_key_(first_key),
         slots_(plan.slots) {}
 
-  Status Run(const Plan::Step& step) {
+  // Null at the end.
+  const Plan::Step* next() const { return next_ < plan_.steps.size() ? &plan_.steps[next_] : nullptr; }
+
+  Status RunNext() {
+    const Plan::Step& step = plan_.steps[next_++];
     RETURN_IF_ERROR(std::visit([this](const auto& action) { return Run(action); }, step.action));
     for (const Plan::Slot slot : step.last_used) slots_[slot] = {};
     return OkStatus();
   }
 
+  // From 0 to 1, as if each outermost loop took as long as its steps would once.
+  double progress() const {
+    auto done = static_cast<double>(next_);
+    if (frames_.size() > 1) {
+      const Frame& loop = frames_[1];
+      const auto first = static_cast<double>(loop.first_step);
+      const double steps = static_cast<double>(loop.begin->end) - first;
+      done = first + (static_cast<double>(loop.index) * steps + done - first) /
+                         static_cast<double>(loop.begin->count);
+    }
+    return done / static_cast<double>(plan_.steps.size());
+  }
+
   Execution Finish() && { return std::move(execution_); }
 
  private:
+  // The program, or one iteration of a loop.
+  struct Frame {
+    const Plan::BeginLoop* begin = nullptr;
+    size_t first_step = 0;
+    int64_t index = 0;
+    int64_t repetition = 0;  // Counts on through the iterations of the loops around it.
+    RunKeys keys;
+  };
+
+  std::string Describe(NodeId origin) const {
+    std::string where = source_.Describe(origin);
+    for (const Frame& frame : std::span(frames_).subspan(1)) {
+      where += fmt::format(", at {} = {}", source_[frame.begin->origin].name, frame.index);
+    }
+    return where;
+  }
+
+  uint64_t KeyOf(uint64_t key, int64_t iterations_ago = 0) const {
+    return Repeated(first_key_ + key, frames_.back().repetition - iterations_ago);
+  }
+
+  // Each iteration has keys of its own, so its draws are fresh.
+  void DeriveKeys() {
+    Frame& frame = frames_.back();
+    const Frame& outer = frames_[frames_.size() - 2];
+    frame.repetition = outer.repetition * frame.begin->count + frame.index;
+    for (size_t role = 0; role < frame.keys.shared_with.size(); ++role) {
+      frame.keys.shared_with[role] =
+          outer.keys.shared_with[role].Derived(kFirstLoopStream + frame.begin->loop, frame.index);
+    }
+  }
+
+  Status Run(const Plan::BeginLoop& begin) {
+    frames_.push_back({.begin = &begin, .first_step = next_, .keys = frames_.back().keys});
+    DeriveKeys();
+    return OkStatus();
+  }
+
+  Status Run(const Plan::EndLoop& end) {
+    // One carried value may be the next of another.
+    std::vector<Buffer> values;
+    for (const auto& [to, from] : end.carried) values.push_back(slots_[from]);
+    for (size_t i = 0; i < values.size(); ++i) slots_[end.carried[i].first] = std::move(values[i]);
+
+    Frame& frame = frames_.back();
+    const int64_t done = frame.index + 1;
+    if (done == frame.begin->count) {
+      frames_.pop_back();
+      return OkStatus();
+    }
+    for (const auto& [peer, key, stride] : end.granted) {
+      if (done % stride == 0 && done + stride < frame.begin->count) {
+        rendezvous_.Send(peer, KeyOf(key), {});
+      }
+    }
+    // A party that only sends gathers the iterations of a stride into one frame.
+    for (const auto& [peer, key, stride] : end.needed) {
+      if (done % stride != 0) continue;
+      rendezvous_.Flush();
+      if (done > stride) RETURN_IF_ERROR(rendezvous_.Receive(peer, KeyOf(key, stride)).status());
+    }
+    Checkpoint();
+    frame.index = done;
+    DeriveKeys();
+    next_ = frame.first_step;
+    return OkStatus();
+  }
+
+  Status Run(const Plan::Index& index) {
+    const auto is_its = [&](const Frame& frame) { return frame.begin && frame.begin->loop == index.loop; };
+    const std::array value = {std::ranges::find_if(frames_, is_its)->index};
+    slots_[index.slot] = Tensor::Of({DType::kUint64, Dims()}, value).buffer();
+    return OkStatus();
+  }
+
   Status RunTiles(const Plan::Compute& compute, int64_t first_tile, int64_t end_tile) const {
     Buffer large_scratch;
     std::byte* const scratch = ThreadScratch(compute.scratch_bytes, large_scratch);
@@ -63,8 +159,8 @@ class Executor {
         operands.clear();
         for (const Plan::Place& place : call.operands) operands.push_back(address(place));
         const Status status =
-            call.run({operands.data(), address(call.result), first, count, &keys_});
-        if (!status.ok()) return At(source_.Describe(call.origin), status);
+            call.run({operands.data(), address(call.result), first, count, &frames_.back().keys});
+        if (!status.ok()) return At(Describe(call.origin), status);
       }
     }
     return OkStatus();
@@ -109,12 +205,12 @@ class Executor {
   Status Run(const Plan::Send& send) {
     const Buffer payload = send.slot == Plan::Place::kScratch ? Buffer() : slots_[send.slot];
     execution_.bytes_sent += static_cast<int64_t>(payload.size());
-    rendezvous_.Send(send.peer, first_key_ + send.key, payload);
+    rendezvous_.Send(send.peer, KeyOf(send.key), payload);
     return OkStatus();
   }
 
   Status Run(const Plan::Receive& receive) {
-    ASSIGN_OR_RETURN(Buffer payload, rendezvous_.Receive(receive.peer, first_key_ + receive.key));
+    ASSIGN_OR_RETURN(Buffer payload, rendezvous_.Receive(receive.peer, KeyOf(receive.key)));
     if (payload.size() != receive.size) {
       return InvalidArgument("{} sent {} bytes where the plan has {}", source_.roles[receive.peer],
                              payload.size(), receive.size);
@@ -136,16 +232,18 @@ class Executor {
   }
 
   Status Run(const Plan::Save& save) {
-    execution_.saves.push_back({Tensor(save.type, slots_[save.slot]), save.origin});
+    execution_.saves.push_back({Tensor(save.type, slots_[save.slot]), save.origin, save.stored_as});
     return OkStatus();
   }
 
   const Graph& source_;
   const NamedTensors& feeds_;
-  const RunKeys& keys_;
+  const Plan& plan_;
+  std::vector<Frame> frames_;
   Rendezvous& rendezvous_;
   uint64_t first_key_;
   std::vector<Buffer> slots_;
+  size_t next_ = 0;
   Execution execution_;
 };
 
@@ -168,14 +266,12 @@ StatusOr<Execution> Execute(const Plan& plan, const Graph& source, const NamedTe
                             const RunKeys& keys, Rendezvous& rendezvous, uint64_t first_key,
                             Activity& activity) {
   Executor executor(plan, source, feeds, keys, rendezvous, first_key);
-  const double share = 1 / static_cast<double>(plan.steps.size());
-  for (size_t i = 0; i < plan.steps.size(); ++i) {
+  while (const Plan::Step* step = executor.next()) {
     if (activity.tracing()) {
-      if (const std::string name = SpanName(plan.steps[i], source); !name.empty())
-        activity.Begin(name);
+      if (const std::string name = SpanName(*step, source); !name.empty()) activity.Begin(name);
     }
-    RETURN_IF_ERROR(executor.Run(plan.steps[i]));
-    activity.set_progress(static_cast<double>(i + 1) * share);
+    RETURN_IF_ERROR(executor.RunNext());
+    activity.set_progress(executor.progress());
   }
   return std::move(executor).Finish();
 }

@@ -11,6 +11,7 @@ namespace moose {
 struct PendingSave {
   Tensor value;
   NodeId origin;
+  Dims stored_as;  // See Plan::Save.
 };
 
 struct Execution {

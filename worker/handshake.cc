@@ -10,6 +10,7 @@ namespace moose {
 namespace {
 
 constexpr size_t kKeyMaterialSize = 32;
+constexpr size_t kNonceSize = 16;
 
 std::string RolesDigest(const std::vector<Member>& members) {
   Sha256 hash;
@@ -46,6 +47,22 @@ Status CheckSameStory(const wire::Hello& ours, const wire::Hello& theirs, const 
                Excerpt(theirs.version()));
 }
 
+void SetShape(wire::Hello::Shape& shape, const std::string& name, const Dims& dims) {
+  shape.set_name(name);
+  shape.mutable_extents()->Add(dims.begin(), dims.end());
+}
+
+StatusOr<std::vector<Offer>> OffersIn(const wire::Hello& hello) {
+  std::vector<Offer> offers;
+  for (const wire::Hello::Offer& offer : hello.offers()) {
+    const auto& extents = offer.shape().extents();
+    offers.push_back({offer.shape().name(), offer.sharing(), offer.settled(),
+                      Dims(extents.begin(), extents.end()), static_cast<uint8_t>(offer.signed_bits())});
+    RETURN_IF_ERROR(CheckDims(offers.back().dims));
+  }
+  return offers;
+}
+
 Status AddShapes(const wire::Hello& hello, const Member& from, Shapes& shapes) {
   for (const wire::Hello::Shape& shape : hello.shapes()) {
     const Dims dims(shape.extents().begin(), shape.extents().end());
@@ -76,18 +93,25 @@ void Handshake::Send(RoleId peer, const std::string& message) {
   rendezvous_.Send(peer, key_, Buffer::CopyOf(message));
 }
 
-StatusOr<Shapes> Handshake::Greet(const Shapes& own_shapes, const PlanCache::Digests& guess) {
+StatusOr<Shapes> Handshake::Greet(const Shapes& own_shapes, const std::vector<Offer>& own_offers, const PlanCache::Digests& guess) {
   wire::Hello ours = HelloWith(guess);
   ours.set_program_digest(job_.program->digest);
   ours.set_roles_digest(RolesDigest(members_));
   ours.set_submitter(job_.submitter);
   ours.set_guard(static_cast<uint32_t>(guard_));
-  for (const auto& [name, dims] : own_shapes) {
-    wire::Hello::Shape& shape = *ours.add_shapes();
-    shape.set_name(name);
-    shape.mutable_extents()->Add(dims.begin(), dims.end());
+  for (const auto& [name, dims] : own_shapes) SetShape(*ours.add_shapes(), name, dims);
+  for (const Offer& offer : own_offers) {
+    wire::Hello::Offer& sent = *ours.add_offers();
+    SetShape(*sent.mutable_shape(), offer.load, offer.dims);
+    sent.set_sharing(offer.sharing);
+    sent.set_settled(offer.settled);
+    sent.set_signed_bits(offer.signed_bits);
   }
-  const std::string material = RandomBytes(kKeyMaterialSize * peers_.size());
+  offers_.assign(peers_.size(), {});
+  offers_[self_] = own_offers;
+
+  const std::string material = RandomBytes(kKeyMaterialSize * peers_.size() + kNonceSize);
+  ours.set_nonce(peers_[self_].nonce = material.substr(material.size() - kNonceSize));
   for (RoleId peer = 0; peer < peers_.size(); ++peer) {
     peers_[peer].our_material = material.substr(peer * kKeyMaterialSize, kKeyMaterialSize);
     ours.set_key_material(peers_[peer].our_material);
@@ -104,9 +128,17 @@ StatusOr<Shapes> Handshake::Greet(const Shapes& own_shapes, const PlanCache::Dig
     RETURN_IF_ERROR(AddShapes(theirs, members_[peer], shapes));
     peers_[peer].their_material = theirs.key_material();
     peers_[peer].version = theirs.version();
+    peers_[peer].nonce = theirs.nonce();
+    ASSIGN_OR_RETURN(offers_[peer], OffersIn(theirs));
     peers_[peer].digests = {theirs.shapes_digest(), theirs.plan_digest()};
   }
   return shapes;
+}
+
+std::string Handshake::RunId() const {
+  Sha256 hash;
+  for (const Peer& peer : peers_) hash.AddField(peer.nonce);
+  return ToHex(hash.Finish().substr(0, kNonceSize));
 }
 
 Status Handshake::Confirm(const PlanCache::Digests& compiled) {

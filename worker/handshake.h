@@ -8,6 +8,7 @@
 #include "kernels/call.h"
 #include "worker/engine.h"
 #include "worker/plan_cache.h"
+#include "worker/state/loading.h"
 
 namespace moose {
 
@@ -18,7 +19,11 @@ class Handshake {
             Rendezvous& rendezvous, uint64_t first_key);
 
   // Returns the shapes of all parties' inputs. `guess` saves a round if it proves right.
-  StatusOr<Shapes> Greet(const Shapes& own_shapes, const PlanCache::Digests& guess);
+  StatusOr<Shapes> Greet(const Shapes& own_shapes, const std::vector<Offer>& own_offers, const PlanCache::Digests& guess);
+
+  // After Greet: every party's, by role; and a name that no other run has.
+  const std::vector<std::vector<Offer>>& offers() const { return offers_; }
+  std::string RunId() const;
 
   // For each plan of the run, in turn.
   Status Confirm(const PlanCache::Digests& compiled);
@@ -31,7 +36,7 @@ class Handshake {
  private:
   struct Peer {
     std::string our_material, their_material;
-    std::string version;
+    std::string version, nonce;
     PlanCache::Digests digests;
   };
 
@@ -44,6 +49,7 @@ class Handshake {
   Rendezvous& rendezvous_;
   uint64_t key_;
   std::vector<Peer> peers_;  // By role, this party too.
+  std::vector<std::vector<Offer>> offers_;
   int64_t bytes_sent_ = 0;
 };
 

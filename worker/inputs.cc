@@ -2,6 +2,7 @@
 
 #include "compiler/lowering.h"
 #include "ir/quoting.h"
+#include "worker/data_file.h"
 
 namespace moose {
 namespace {
@@ -18,6 +19,25 @@ Status Add(Inputs& inputs, const std::string& key, const Tensor& value, DType dt
   }
   inputs.shapes[key] = shape;
   inputs.memory.Force(inputs.memory.bytes() + value.buffer().size());
+  return OkStatus();
+}
+
+Status Load(const Job& job, NodeId id, RoleId role, Storage& storage, Inputs& inputs) {
+  const Graph& graph = job.program->graph;
+  const Node& node = graph[id];
+  const std::string_view key = FileString(job, id, 0), query = FileString(job, id, 1);
+  RETURN_IF_ERROR(CheckKeyFitsPlacement(key, node.placement.is_secret()));
+  if (!node.placement.is_secret()) {
+    ASSIGN_OR_RETURN(const Tensor value, storage.Load(key, query, FedDType(node)));
+    return Add(inputs, ShapeKey(node), value, FedDType(node));
+  }
+  if (!query.empty() || node.placement.kind != Placement::Kind::kReplicated) {
+    return InvalidArgument("shares are loaded on a replicated placement, and without a query");
+  }
+  ASSIGN_OR_RETURN(inputs.stored[id], ReadParts(graph, node, role, key, storage));
+  for (const StoredPart& save : inputs.stored[id]) {
+    inputs.memory.Force(inputs.memory.bytes() + save.parts.buffer().size());
+  }
   return OkStatus();
 }
 
@@ -42,13 +62,10 @@ StatusOr<Inputs> ReadInputs(const Job& job, RoleId role, Storage& storage) {
   }
   for (const auto& [id, strings] : job.program->file_strings) {
     const Node& node = graph[id];
-    if (node.op != Op::kLoad || node.host() != role) continue;
-    const StatusOr<Tensor> value = Metered("loading the file", [&, load = id] {
-      return storage.Load(FileString(job, load, 0), FileString(job, load, 1), FedDType(node));
-    });
-    const Status added =
-        value.ok() ? Add(inputs, ShapeKey(node), *value, FedDType(node)) : value.status();
-    if (!added.ok()) return At(graph.Describe(id), added);
+    if (node.op != Op::kLoad || std::ranges::count(node.placement.members(), role) == 0) continue;
+    const Status loaded =
+        Metered("loading the file", [&, load = id] { return Load(job, load, role, storage, inputs); });
+    if (!loaded.ok()) return At(graph.Describe(id), loaded);
   }
   return inputs;
 }

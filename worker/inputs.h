@@ -2,6 +2,7 @@
 
 #include "ir/memory.h"
 #include "worker/engine.h"
+#include "worker/state/loading.h"
 
 namespace moose {
 
@@ -9,6 +10,7 @@ namespace moose {
 struct Inputs {
   NamedTensors values;
   Shapes shapes;
+  StoredParts stored;  // The parties have yet to choose among these.
   Reservation memory;
 };
 

@@ -34,7 +34,7 @@ class Storage {
   }
 };
 
-// `.npy` and `.csv` files beneath `root`, and nothing outside it.
+// `.npy`, `.csv` and `.shares` files beneath `root`, and nothing outside it.
 StatusOr<std::unique_ptr<Storage>> OpenFolderStorage(const std::filesystem::path& root);
 
 // Refuses everything, and names the flag that gives a worker a folder.

@@ -22,7 +22,7 @@ Json ReviewAsJson(const Proposal& proposal, const Review& review) {
   const Graph& graph = proposal.program->graph;
   Json json = {{"version", 1}, {"program", proposal.name}, {"terms", ToJson(proposal.terms)}};
   for (const char* list :
-       {"warnings", "files", "learnings", "sharings", "arguments", "saturating", "wrapping"}) {
+       {"warnings", "files", "learnings", "sharings", "arguments", "protecting", "saturating", "wrapping"}) {
     json[list] = Json::array();
   }
   const auto add = [&](const char* list, NodeId operation, const Json& fields) {
@@ -64,6 +64,9 @@ Json ReviewAsJson(const Proposal& proposal, const Review& review) {
         {{"name", node.Get<std::string>("arg_name")},
          {"type", ToString(node.result)},
          {"placement", graph.ToString(node.placement)}});
+  }
+  for (const NodeId id : review.protecting) {
+    add("protecting", id, {{"text", DescribeProtection(graph[id])}});
   }
   for (const NodeId id : review.saturating) add("saturating", id, Json::object());
   for (const NodeId id : review.wrapping) add("wrapping", id, Json::object());

@@ -53,6 +53,7 @@ std::string What(const Graph& graph, const Learning& learning) {
     case Kind::kCount: return fmt::format("how many bits of {} are 1", name);
     case Kind::kOutcome: return fmt::format("whether {} ({}) fails", name, Name(operation.op));
     case Kind::kGuard: return "whether the guard trips, and where";
+    case Kind::kMatches: return fmt::format("the match count of {}, a join by tags", name);
   }
   return "";
 }
@@ -62,6 +63,8 @@ std::string Whose(const Graph& graph, const Provenance& from) {
   if (from.arguments) sources.emplace_back("the submitter");
   return sources.empty() ? "nobody" : fmt::to_string(fmt::join(sources, ", "));
 }
+
+std::string Labelled(const Node& node) { return fmt::format("{} ({})", Shown(node.name), Name(node.op)); }
 
 class Composer {
  public:
@@ -76,7 +79,7 @@ class Composer {
     const std::string reader = reader_ < 0 ? "" : " for " + Shown(terms_.role);
     return {fmt::format("Review of {}{}", Shown(proposal_.name), reader),
             Facts(),
-            {Warnings(), Files(), Values(), Sharings(), SideEffects(), Arguments(), Checks()},
+            {Warnings(), Files(), Values(), Protections(), Sharings(), SideEffects(), Arguments(), Checks()},
             Parties(),
             Flows()};
   }
@@ -137,11 +140,13 @@ class Composer {
     Section section{"Files", "", {"Line", "Party", "Use", "File", "Content"}};
     for (const FileUse& use : review_.files) {
       const Node& node = graph_[use.operation];
+      const std::string part = node.placement.is_secret() ? "its share of " : "";
+      const std::string read = part.empty() ? DescribeColumns(use, terms_) : part + "a secret";
       section.rows.push_back(
           {{LineOf(node), Shown(graph_.roles[use.role]), use.query ? "reads" : "writes",
             DescribeKey(use, terms_),
-            use.query ? fmt::format("as {}: {}", Shown(node.name), DescribeColumns(use, terms_))
-                      : Shown(graph_[node.operands[1]].name) + ", in place of what is there"},
+            use.query ? fmt::format("as {}: {}", Shown(node.name), read)
+                      : part + Shown(graph_[node.operands[1]].name) + ", in place of what is there"},
            use.role == reader_});
     }
     if (section.rows.empty()) section.lead = "The program uses no file, and so needs no approval.";
@@ -161,7 +166,7 @@ class Composer {
                     {"Line", "Who", "Learns", "From the data of"}};
     size_t harmless = 0;
     for (const Learning& learning : review_.learnings) {
-      if (!learning.is_value()) continue;
+      if (!learning.is_value() && learning.kind != Kind::kMatches) continue;
       const bool matters =
           learning.from.files.any() || learning.from.arguments || learning.submitter;
       matters ? section.rows.push_back(RowOf(learning)) : void(++harmless);
@@ -175,6 +180,17 @@ class Composer {
       section.lead += fmt::format(
           " Values that move, but hold only constants, shapes or random numbers: {}.", harmless);
     }
+    return section;
+  }
+
+  Section Protections() const {
+    Section section{"Small groups and noise",
+                    "These protect only the results that are computed from them.",
+                    {"Line", "Operation", "It"}};
+    for (const NodeId id : review_.protecting) {
+      section.rows.push_back({{LineOf(graph_[id]), Labelled(graph_[id]), DescribeProtection(graph_[id])}});
+    }
+    if (section.rows.empty()) section.lead = "The program neither groups rows nor adds noise.";
     return section;
   }
 
@@ -239,8 +255,7 @@ class Composer {
     const auto add = [&](const std::vector<NodeId>& operations, const char* effect) {
       for (const NodeId id : operations) {
         const Node& node = graph_[id];
-        section.rows.push_back(
-            {{LineOf(node), fmt::format("{} ({})", Shown(node.name), Name(node.op)), effect}});
+        section.rows.push_back({{LineOf(node), Labelled(node), effect}});
       }
     };
     add(review_.saturating, "saturates");

@@ -82,8 +82,8 @@ Clear Added(Op op, const Clear& x, const Clear& y) {
                  [&] { return Size(x) + Size(y); });
 }
 
-Clear Multiplied(const Node& node, Clear x, const Clear& y) {
-  const Bilinear map = IsBilinear(node.op) ? BilinearOf(node, x.wire.dims(), y.wire.dims())
+Clear Multiplied(const Node& node, Clear x, const Clear& y, const Dims& shape = {}) {
+  const Bilinear map = IsBilinear(node.op) ? BilinearOf(node, x.wire.dims(), y.wire.dims(), shape)
                                            : Bilinear{.terms = 1, .apply = std::multiplies()};
   const Wire product = map(x.wire, y.wire);
   const int fractional = std::exchange(x.precision.fractional, 2 * x.precision.fractional);
@@ -97,8 +97,7 @@ Clear Summed(const Node& node, const Clear& x) {
   const auto sum = [&](Wire w) {
     return Emit(Op::kSum, {w}, axis ? Attributes{*axis} : Attributes{});
   };
-  return Checked(x, sum(x.wire), x.bound.Times(TermCount(node, x.wire.dims())),
-                 [&] { return sum(Size(x)); });
+  return SumBy(x, TermCount(node, x.wire.dims()), sum);
 }
 
 // Toward zero. Rings divide unsigned.
@@ -230,6 +229,15 @@ Clear CastFixed(const Clear& x, const Type& type) {
   return OnRing(y, WorkingRing(to, wanted));
 }
 
+Clear LimitedToBits(const Clear& x, int bits) {
+  return Checked(x, x.wire, x.bound, [&] { return Size(x); }, bits);
+}
+
+Clear SumBy(const Clear& x, int64_t terms, absl::FunctionRef<Wire(Wire)> map) {
+  if (!x.is_fixed()) return Clear::Plain(map(x.wire));
+  return Checked(x, map(x.wire), x.bound.Times(terms), [&] { return map(Size(x)); });
+}
+
 Wire Decode(const Clear& x, DType real) {
   return Emit(Op::kRingFixedpointDecode, {x.wire}, {2, x.precision.fractional}, real);
 }
@@ -275,6 +283,7 @@ Clear LowerFixedOnHost(const Node& node, std::span<const Clear> operands) {
     case Op::kMatMul:
     case Op::kConv:
     case Op::kDot: return Multiplied(node, x, fixed[1]);
+    case Op::kAdjoint: return Multiplied(node, x, fixed[1], ShapeValue(operands[0]));
     case Op::kSum: return Summed(node, x);
     case Op::kMean: return Mean(node, x);
     case Op::kTruncPr: return Shifted(x, -BitPosition(node, "amount", x.wire.dtype()));

@@ -29,16 +29,10 @@ bool PassesFaultsOn(const Node& node) {
          (IsElementwise(node.op) || node.op == Op::kIdentity || node.op == Op::kAddN);
 }
 
-// Operations whose result every member knows, even on a replicated placement.
-bool IsPublic(const Node& node) {
-  return node.op == Op::kFill || node.op == Op::kOnes || node.op == Op::kZeros ||
-         node.op == Op::kConstant || node.result.dtype == DType::kShape;
-}
-
 bool NeedsOneHost(Op op) {
   using enum Op;
   constexpr Op kOps[] = {kInput,   kLoad,      kOutput, kSave, kSend,
-                         kReceive, kPrfKeyGen, kSample, kDraw};
+                         kReceive, kPrfKeyGen, kSample, kDraw, kShuffle};
   return std::ranges::count(kOps, op) > 0;
 }
 
@@ -104,8 +98,7 @@ bool Lowerer::KnowsShapeOf(NodeId id) const {
                              : node.Get<std::string>("arg_name"));
 }
 
-Clear Lowerer::Fed(const Node& node, RoleId host, const std::string& argument,
-                   std::span<const Wire> keys) {
+const Dims& Lowerer::ShapeOfFed(const Node& node, const std::string& argument) const {
   const Dims* dims = FindShape(node, argument);
   if (dims == nullptr) {
     Refuse(InvalidArgument("its shape is not known: give --shape {}=ROWSxCOLUMNS",
@@ -115,13 +108,19 @@ Clear Lowerer::Fed(const Node& node, RoleId host, const std::string& argument,
     Refuse(InvalidArgument("the program was compiled for shape {}, but the value has shape {}",
                            ToString(*stated), ToString(*dims)));
   }
+  return *dims;
+}
+
+Clear Lowerer::Fed(const Node& node, RoleId host, const std::string& argument,
+                   std::span<const Wire> keys) {
+  const Dims& dims = ShapeOfFed(node, argument);
   const DType dtype = FedDType(node);
-  if (dtype == DType::kShape) return Clear::Plain(builder_.Constant(host, Tensor::OfShape(*dims)));
+  if (dtype == DType::kShape) return Clear::Plain(builder_.Constant(host, Tensor::OfShape(dims)));
   if (dtype == DType::kUnknown) Refuse(InvalidArgument("the result must state its dtype"));
 
   const Attributes attributes =
-      node.op == Op::kInput ? Attributes{argument, *dims} : Attributes{*dims};
-  const Wire wire = builder_.Emit(node.op, host, keys, attributes, {dtype, *dims});
+      node.op == Op::kInput ? Attributes{argument, dims} : Attributes{dims};
+  const Wire wire = builder_.Emit(node.op, host, keys, attributes, {dtype, dims});
   if (node.op == Op::kLoad) builder_.graph().nodes[wire.id()].name = node.name;
   if (!kFixed.Has(node.result.dtype) || node.placement.is_secret()) return Clear::Plain(wire);
   const std::optional<Precision> precision = PrecisionOf(node.result);
@@ -335,6 +334,8 @@ std::vector<Fault> Lowerer::InheritFaults(const Node& node, const std::vector<Nu
 Lowerer::Value Lowerer::LowerSecret(NodeId id, Parties& parties) {
   const Node& node = source_[id];
   if (node.op == Op::kInput) return LowerSecretInput(node, parties);
+  if (node.op == Op::kLoad) return LoadShares(node, parties);
+  if (node.op == Op::kSave) return SaveShares(node, parties);
   std::vector<Number> operands;
   Dims shape;
   DType main = DType::kUnknown;
@@ -349,7 +350,9 @@ Lowerer::Value Lowerer::LowerSecret(NodeId id, Parties& parties) {
   Value result{.faults = InheritFaults(node, operands)};
   parties.guard.Begin(conditional_[id], node.Flag("saturate"));
   const Number& z = result.sharings.emplace_back(
-      kRings.Has(main) || main == DType::kUint64
+      IsOnRows(node.op) ? RowsOnShares(node, operands, values_[node.operands[0]].dtype, shape,
+                                       parties.orderings)
+      : kRings.Has(main) || main == DType::kUint64
           ? LowerIntegersOnShares(node, main, operands, shape, constants_)
           : LowerOnShares(node, operands, shape, constants_));
   std::ranges::move(parties.guard.End(), std::back_inserter(result.faults));
@@ -358,7 +361,8 @@ Lowerer::Value Lowerer::LowerSecret(NodeId id, Parties& parties) {
   }
 
   const DType declared = Stored(node.result.dtype);
-  const DType open = z.fixed ? main : node.op == Op::kArgmax ? DType::kUint64 : z.ring();
+  const bool is_position = node.op == Op::kArgmax || node.op == Op::kArgsort;
+  const DType open = z.fixed ? main : is_position ? DType::kUint64 : z.ring();
   const bool fits = z.fixed ? kFixed.Has(declared) : declared == DType::kUint64 && z.bits() == 64;
   result.dtype = fits ? declared : open;
   return result;
@@ -381,11 +385,13 @@ void Lowerer::CheckOperands(const Node& node) const {
 
 void Lowerer::Lower(NodeId id) {
   const Node& node = source_[id];
+  EndLoopsBefore(id);
   CheckOperands(node);
   builder_.set_origin(id);
+  if (LowerLoopOperator(id)) return;
   std::span<const RoleId> hosts = node.placement.members();
   Parties* parties = nullptr;
-  if (node.placement.is_secret() && !IsPublic(node)) {
+  if (node.placement.is_secret() && !node.is_public()) {
     parties = PartiesFor(node);
     hosts = hosts.first(1);
   }
@@ -401,6 +407,7 @@ void Lowerer::Lower(NodeId id) {
 }
 
 void Lowerer::OutputCount(NodeId select) {
+  EndLoopsBefore(select);
   builder_.set_origin(select);
   const Node& node = source_[select];
   const Wire mask = AtHost(node.operands[0], node.host()).wire;

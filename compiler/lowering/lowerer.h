@@ -7,6 +7,7 @@
 #include "compiler/lowering/values.h"
 #include "compiler/options.h"
 #include "protocols/guard.h"
+#include "compiler/lowering/rows.h"
 
 namespace moose {
 
@@ -40,6 +41,7 @@ class Lowerer {
     Parties(Builder& builder, const Placement& placement, Guard mode);
     Trio trio;
     OverflowGuard guard;
+    Orderings orderings;
   };
 
   // A source value. It is revealed to a host, or shared with a trio, only once.
@@ -54,6 +56,7 @@ class Lowerer {
   };
 
   const Dims* FindShape(const Node& node, const std::string& argument) const;
+  const Dims& ShapeOfFed(const Node& node, const std::string& argument) const;
   Clear Fed(const Node& node, RoleId host, const std::string& argument, std::span<const Wire> keys);
   int64_t SelectCount(const Node& node) const;
 
@@ -70,6 +73,17 @@ class Lowerer {
   Value LowerSecret(NodeId id, Parties& parties);
   std::vector<Fault> InheritFaults(const Node& node, const std::vector<Number>& operands);
 
+  // In loops.cc.
+  bool LowerLoopOperator(NodeId id);
+  void BeginLoop(NodeId id);
+  void EndLoopsBefore(NodeId id);
+  Value ReadyToCarry(const Node& carry, NodeId id);
+  Value Next(const Node& next);
+
+  // In state.cc.
+  Value LoadShares(const Node& node, Parties& parties);
+  Value SaveShares(const Node& node, Parties& parties);
+
   const Graph& source_;
   const Shapes& shapes_;
   CompileOptions options_;
@@ -79,6 +93,8 @@ class Lowerer {
   std::vector<bool> conditional_;
   std::vector<Value> values_;
   std::list<Parties> parties_;
+  std::vector<NodeId> open_loops_;               // Their Loop operations, outermost first.
+  absl::flat_hash_map<NodeId, Value> finals_;  // By Carry that has a Next.
 };
 
 }  // namespace moose

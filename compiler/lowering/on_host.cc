@@ -3,6 +3,7 @@
 
 #include "compiler/lowering/model_operators.h"
 #include "compiler/lowering/values.h"
+#include "compiler/lowering/rows.h"
 
 namespace moose {
 namespace {
@@ -44,6 +45,22 @@ Clear Constant(Builder& builder, const Node& node, RoleId host) {
       builder.Constant(host, units), value.dtype(), {0, value.type().bits}, BoundOf(units)};
   CheckPrecision(x.dtype, x.precision);
   return CastFixed(x, node.result);
+}
+
+// A Count or an Iota, in the declared type.
+Clear Counted(Builder& builder, const Node& node, RoleId host, const Dims& dims) {
+  const DType dtype = node.result.dtype;
+  if (dtype == DType::kUnknown) Refuse(InvalidArgument("the result must state its dtype"));
+  const int64_t* axis = node.GetIf<int64_t>("axis");
+  const Wire words =
+      node.op == Op::kIota
+          ? Iota(builder, host, dims, node.Int("start"))
+          : builder.Scalar(host, DType::kRing64,
+                           axis ? dims[OrRefuse(ResolveAxis(*axis, dims))] : ElementCount(dims));
+  if (dtype == DType::kRing64 || dtype == DType::kUint64) return Clear::Plain(Cast(words, dtype));
+  const Wire real = Emit(Op::kRingFixedpointDecode, {words}, {2, 0}, DType::kFloat64);
+  return kFixed.Has(dtype) ? CastFixed(Clear::Plain(real), node.result)
+                           : Clear::Plain(Cast(real, dtype));
 }
 
 Clear Arranged(const Node& node, std::span<const Clear> operands) {
@@ -114,6 +131,9 @@ Wire LowerPlain(Builder& builder, const Node& node, RoleId host, const std::vect
              builder.Scalar(host, x.dtype(), MeanFactor(node, TermCount(node, x.dims())));
     case Op::kMatMul:
     case Op::kConv: return BilinearOf(node, x.dims(), wires[1].dims())(x, wires[1]);
+    case Op::kAdjoint:
+      return BilinearOf(node, wires[1].dims(), wires[2].dims(), ShapeValue(Clear::Plain(x)))(
+          wires[1], wires[2]);
     case Op::kTake:
     case Op::kPad: return Copied(node, x);
     case Op::kMax: return MaxOnHost(node, x);
@@ -162,6 +182,7 @@ Wire LowerPlain(Builder& builder, const Node& node, RoleId host, const std::vect
 Clear LowerOnHost(Builder& builder, const Node& node, RoleId host,
                   std::span<const Clear> operands) {
   if (IsArrangement(node.op)) return Arranged(node, operands);
+  if (IsOnRows(node.op)) return RowsOnHost(node, operands);
   std::vector<Wire> wires;
   for (const Clear& operand : operands) wires.push_back(operand.wire);
   switch (node.op) {
@@ -173,6 +194,8 @@ Clear LowerOnHost(Builder& builder, const Node& node, RoleId host,
       filled.wire = BroadcastTo(filled.wire, ShapeValue(operands[0]));
       return filled;
     }
+    case Op::kCount:
+    case Op::kIota: return Counted(builder, node, host, ShapeValue(operands[0]));
     case Op::kIdentity:
     case Op::kShare:  // Of a shape, which is public.
     case Op::kReveal:

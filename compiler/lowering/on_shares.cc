@@ -6,6 +6,7 @@
 #include "protocols/order.h"
 #include "protocols/reals/division.h"
 #include "protocols/reals/functions.h"
+#include "protocols/noise.h"
 
 namespace moose {
 namespace {
@@ -65,12 +66,14 @@ Number Converted(const Node& node, Number x) {
   const DType ring = precision ? WorkingRing(to, *precision) : RingOf(to);
   if (x.ring() == DType::kBit) x = Integer(x, ToInteger(x.shares, ring), kZeroOrOne);
   if (!kFixed.Has(to)) {
-    if (x.fixed || ring > x.ring()) {
-      Refuse(
-          InvalidArgument("on shares, a value can be cast to bits or fixed point, or from a "
-                          "ring to Ring64, but not to {}",
-                          Name(to)));
+    if (!x.fixed) return ToRing(x, ring);
+    if (to != DType::kUint64) {
+      Refuse(InvalidArgument("on shares, fixed point can be cast to bits or Uint64, but not to {}",
+                             Name(to)));
     }
+    x.guard->Limit(x, Power(std::min(63 + x.fractional(), x.bits() - 1)) - 1);
+    x = WholePart(x);
+    x.guard->ReportDomain(IsNegative(x), "a negative number does not fit Uint64");
     return ToRing(x, ring);
   }
   if (!x.fixed && !precision) Refuse(InvalidArgument("the result must state its precision"));
@@ -107,6 +110,17 @@ Number Quotient(const Node& node, const Number& x, const Number& y, ConstantFold
   const Wire known = y.shares.dealers_copy;
   const std::optional<Tensor> divisors = known ? constants.ValueOf(known) : std::nullopt;
   return divisors ? DivideByConstant(x, y, *divisors, node.Flag("saturate")) : Divide(x, y);
+}
+
+Number Noise(const Node& node, const Number& like) {
+  const Tensor& scale = node.Get<Literal>("scale").value;
+  if (scale.dtype() != DType::kFloat64 || scale.type().count() != 1) {
+    Refuse(InvalidArgument("the scale must be one Float64"));
+  }
+  const std::string& distribution = node.Get<std::string>("distribution");
+  if (distribution == "laplace") return LaplaceNoise(like, scale.elements<double>()[0]);
+  if (distribution == "gaussian") return GaussianNoise(like, scale.elements<double>()[0]);
+  Refuse(InvalidArgument(R"(the distribution must be "laplace" or "gaussian")"));
 }
 
 Number LowerBitwise(const Node& node, const std::vector<Number>& operands) {
@@ -163,7 +177,10 @@ Number LowerOnShares(const Node& node, std::vector<Number> operands, const Dims&
     case Op::kDot: return Dot(x, operands[1], drop);
     case Op::kMatMul:
     case Op::kConv:
-      return Apply(BilinearOf(node, x.shares.dims, operands[1].shares.dims), x, operands[1], drop);
+    case Op::kAdjoint:
+      return Apply(BilinearOf(node, x.shares.dims, operands[1].shares.dims, shape), x, operands[1],
+                   drop);
+    case Op::kAddNoise: return Add(x, Noise(node, x));
     case Op::kTake:
     case Op::kPad: return CopiedOnShares(node, x);
     case Op::kMax: return MaxOnShares(node, x);

@@ -70,6 +70,10 @@ Number DecryptOnShares(const Node& node, const Number& key, const Number& cipher
 Clear Encode(Wire real, DType dtype, Precision precision);
 // To or from fixed point. A type that states no precision keeps that of `x`.
 Clear CastFixed(const Clear& x, const Type& type);
+// Fixed point, checked to fit that many signed bits.
+Clear LimitedToBits(const Clear& x, int bits);
+// Applies a linear map in whose result an element is the sum of `terms` at most.
+Clear SumBy(const Clear& x, int64_t terms, absl::FunctionRef<Wire(Wire)> map);
 Wire Decode(const Clear& x, DType real);
 // As a Tensor of its own dtype, for an Output or a Save.
 Wire Exported(const Clear& x);

@@ -3,6 +3,7 @@
 #include "compiler/expression.h"
 #include "compiler/signatures.h"
 #include "python/native/native.h"
+#include "compiler/gradient.h"
 
 namespace moose::python {
 namespace {
@@ -104,6 +105,10 @@ void BindExpressions(py::module_& module) {
         return std::pair(static_cast<int>(x->site->kind), x->site->roles);
       });
   module.def("operators", Operators);
+  module.def("gradients", [](const Expression& loss, const std::vector<Expression>& variables,
+                             std::shared_ptr<Site> site, std::string source) {
+    return OrRaise<py::value_error>(Gradients(loss, variables, {std::move(site), std::move(source)}));
+  });
 }
 
 }  // namespace moose::python

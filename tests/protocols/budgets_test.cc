@@ -7,6 +7,8 @@
 #include "protocols/sharing.h"
 #include "tests/protocols/bench.h"
 #include "tests/support/cluster.h"
+#include "protocols/rows/join.h"
+#include "protocols/rows/sort.h"
 
 namespace moose::test {
 namespace {
@@ -77,6 +79,10 @@ Largest LargestOfRows(const Stage& s) {
   return LargestAlong(View(s.x, Layout::Dense({8, 128})), 1);
 }
 
+Shared Sorted(const Number& x) {
+  return Masked(SortedOrder(*x.shares.trio, SortKeys(x), x.shares.dims).Apply(x.shares));
+}
+
 template <int kBlock>
 void Sign(Stage& s) {
   s.Keep(Masked(IsNegative(s.x.shares, s.range, Profile{kBlock, kBlock})));
@@ -130,6 +136,8 @@ const Budget kBudgets[] = {
    [](Stage& s) { s.Keep(Masked(Maximum({{s.x, s.y}}).shares)); }},
   {"Argmax", {{{4 * 7, 450 + 3 * 7}, {4 * 7, 920 + 3 * 7}}},
    [](Stage& s) { s.Keep(LargestOfRows(s).position); }},
+  {"Shuffle", {{{2, 256}, {2, 512}}}, [](Stage& s) { s.Keep(Masked(Shuffle(s.x.shares))); }},
+  {"Sort", {{{65, 9600}, {120, 20500}}}, [](Stage& s) { s.Keep(Sorted(s.x)); }},
 };
 // clang-format on
 
@@ -152,6 +160,33 @@ TEST_P(Budgets, HoldInTheGraphAndInTheCounters) {
 
 INSTANTIATE_TEST_SUITE_P(Protocols, Budgets, testing::ValuesIn(kBudgets),
                          [](const auto& info) { return info.param.name; });
+
+TEST(AMillionRows, AreSortedAndJoinedWithinTheirBudgets) {
+  constexpr int64_t kRows = 1 << 20;
+  const Cost sorts[] = {{65, 9600}, {120, 20500}}, joins[] = {{125, 21500}, {125, 22500}};
+  for (const int i : {0, 1}) {
+    const Setting& setting = kSettings[i];
+    const auto expect = [&](const char* name, const Bench& bench, Cost ceiling) {
+      const Cost cost = CostOf(bench.Finish(), kRows);
+      RecordProperty(fmt::format("{}{}", name, setting.k), fmt::format("{} / {}", cost.rounds, cost.bits));
+      EXPECT_LE(cost.rounds, ceiling.rounds) << name << ", k = " << setting.k;
+      EXPECT_LE(cost.bits, ceiling.bits) << name << ", k = " << setting.k;
+    };
+    Bench sort;
+    sort.Keep(Sorted(sort.GivenFixed(setting.ring, Words(kRows), setting.range, setting.f)));
+    expect("sort", sort, sorts[i]);
+
+    Bench join;
+    const auto table = [&] {
+      const Words half(kRows / 2);
+      return JoinedTable{
+          {&join.guard, join.Given(DType::kRing64, half)},
+          join.GivenFixed(setting.ring, half, setting.range, setting.f, Dims{1, kRows / 2})};
+    };
+    join.Keep(Masked(Join({{table(), table()}}).shares));
+    expect("join", join, joins[i]);
+  }
+}
 
 TEST(Sign, On128BitsKeepsToEachProfilesBudget) {
   const std::pair<Profile, Cost> budgets[] = {

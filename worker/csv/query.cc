@@ -11,8 +11,8 @@ namespace {
 
 constexpr size_t kMaxQueryBytes = 1 << 24;
 
-StatusOr<std::vector<std::string>> ColumnNames(const nlohmann::json& list) {
-  const Status not_names = InvalidArgument("the query's select_columns must be a list of names");
+StatusOr<std::vector<std::string>> Names(const nlohmann::json& list, std::string_view key) {
+  const Status not_names = InvalidArgument("the query's {} must be a list of names", key);
   if (!list.is_array() && !list.is_null()) return not_names;
   std::vector<std::string> names;
   absl::flat_hash_set<std::string> seen;
@@ -20,7 +20,8 @@ StatusOr<std::vector<std::string>> ColumnNames(const nlohmann::json& list) {
     if (!entry.is_string()) return not_names;
     names.emplace_back(TrimCell(entry.get_ref<const std::string&>()));
     if (!seen.insert(names.back()).second) {
-      return InvalidArgument("the query selects column {} twice", QuoteCell(names.back()));
+      return InvalidArgument("the query {} {} twice", key == "categories" ? "lists" : "selects column",
+                             QuoteCell(names.back()));
     }
   }
   return names;
@@ -41,7 +42,13 @@ StatusOr<CsvQuery> CsvQuery::Parse(std::string_view json) {
   }
   for (const auto& [key, value] : object.items()) {
     if (key == "select_columns") {
-      ASSIGN_OR_RETURN(query.columns, ColumnNames(value));
+      ASSIGN_OR_RETURN(query.columns, Names(value, key));
+    } else if (key == "ids" && value.is_boolean()) {
+      query.ids = value.get<bool>();
+    } else if (key == "categories" && value.is_object()) {
+      for (const auto& [column, texts] : value.items()) {
+        ASSIGN_OR_RETURN(query.categories[std::string(TrimCell(column))], Names(texts, key));
+      }
     } else if (key == "header" && value.is_boolean()) {
       query.header = value.get<bool>();
     } else if (key == "decimal" && (value == "." || value == ",")) {
@@ -50,9 +57,18 @@ StatusOr<CsvQuery> CsvQuery::Parse(std::string_view json) {
       // A misspelt select_columns would otherwise load every column.
       return InvalidArgument(
           R"(the query's {} is not understood; it takes "select_columns": [names], )"
-          R"("header": true or false, and "decimal": "." or ",")",
+          R"("header": true or false, "decimal": "." or ",", "ids": true, and )"
+          R"("categories": {{name: [texts]}})",
           QuoteCell(key));
     }
+  }
+  if (query.ids && (query.columns.size() != 1 || !query.categories.empty())) {
+    return InvalidArgument("a query for ids selects one column, and has no categories");
+  }
+  for (const auto& [column, texts] : query.categories) {
+    if (std::ranges::count(query.columns, column) > 0 && !texts.empty()) continue;
+    return InvalidArgument("the query's categories of {} must be of a selected column, and not empty",
+                           QuoteCell(column));
   }
   if (query.header == false && !query.columns.empty()) {
     return InvalidArgument("the query selects columns by name, but says that there is no header");

@@ -6,6 +6,7 @@
 #include "worker/csv/layout.h"
 #include "worker/csv/numbers.h"
 #include "worker/elements.h"
+#include "worker/csv/texts.h"
 
 namespace moose {
 namespace {
@@ -28,7 +29,8 @@ class TableReader {
         query_(query),
         dtype_(dtype),
         rows_(text, layout.delimiter, layout.start),
-        numbers_(query.decimal) {
+        numbers_(query.decimal),
+        texts_(query) {
     // A cell takes two bytes at least, so blank lines cannot inflate this.
     const size_t lines = std::ranges::count(text, '\n') + 1;
     elements_->reserve(std::min(lines * layout.columns.size(), text.size() / 2) *
@@ -114,10 +116,17 @@ class TableReader {
     size_t at = elements_->size();
     Charge(layout_.columns.size() * size);
     elements_->resize(at + layout_.columns.size() * size);
-    for (const size_t column : layout_.columns) {
+    for (size_t position = 0; position < layout_.columns.size(); ++position, at += size) {
+      const size_t column = layout_.columns[position];
       const std::string_view cell = rows_.cells()[column];
+      if (texts_.Has(position) && !cell.empty()) {
+        const Status status = texts_.Read(position, cell, dtype_, elements_->data() + at);
+        if (status.ok()) continue;
+        return WithPrivateDetail(
+            InvalidArgument("column {} {}", QuoteCell(layout_.names[column]), Message(status)),
+            Where(column));
+      }
       const Outcome outcome = numbers_.Read(cell, dtype_, elements_->data() + at);
-      at += size;
       if (outcome == Outcome::kInDoubt) {
         const char mark = cell[cell.size() - 4];
         if (!doubts_.contains(mark)) doubts_[mark] = Where(column);
@@ -155,6 +164,7 @@ class TableReader {
   const DType dtype_;
   CsvRows rows_;
   CsvNumbers numbers_;
+  CsvTexts texts_;
   size_t first_width_ = 0;
   std::map<char, std::string> doubts_;  // Where each mark was first in doubt.
   const std::shared_ptr<std::vector<std::byte>> elements_ =

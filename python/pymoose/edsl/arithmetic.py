@@ -38,8 +38,14 @@ def div(
 
 
 def dot(lhs: Operand, rhs: Operand, placement: Placement | None = None) -> Expression:
-    """`lhs @ rhs`, for vectors and matrices."""
+    """The product of vectors or matrices."""
     return emit("Dot", as_operands((lhs, rhs), placement), placement)
+
+
+def matmul(lhs: Operand, rhs: Operand, placement: Placement | None = None) -> Expression:
+    """`lhs @ rhs`: `dot` on the last two axes, while those before them broadcast."""
+    x, y = as_operands((lhs, rhs), placement)
+    return emit("Dot" if x.dtype.is_integer else "MatMul", [x, y], placement)
 
 
 def add_n(arrays: Sequence[Operand], placement: Placement | None = None) -> Expression:

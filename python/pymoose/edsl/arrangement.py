@@ -6,9 +6,12 @@ from collections.abc import Sequence
 from types import EllipsisType
 from typing import Any, SupportsIndex
 
+import numpy as np
+
 from pymoose.computation import dtypes, types
+from pymoose.computation.dtypes import DType
 from pymoose.computation.placements import Placement
-from pymoose.edsl.expression import Expression, Operand, emit
+from pymoose.edsl.expression import Expression, LoopIndex, Operand, emit
 from pymoose.edsl.values import ShapeLike, as_list, as_shape, constant
 
 
@@ -17,8 +20,28 @@ def shape(x: Expression, placement: Placement | None = None) -> Expression:
     return emit("Shape", [x], placement)
 
 
+def size(
+    x: Expression,
+    dtype: DType = dtypes.uint64,
+    axis: int | None = None,
+    placement: Placement | None = None,
+) -> Expression:
+    """The number of elements, or the extent of an axis, as a public scalar."""
+    return emit("Count", [shape(x, placement)], placement, types.TensorType(dtype), axis=axis)
+
+
+def arange(
+    shape: ShapeLike, dtype: DType = dtypes.uint64, placement: Placement | None = None
+) -> Expression:
+    """0, 1, 2 and so on, in that length or shape."""
+    return emit("Iota", [as_shape(shape, placement)], placement, types.TensorType(dtype), start=0)
+
+
 def reshape(x: Expression, shape: ShapeLike, placement: Placement | None = None) -> Expression:
-    """The same elements, in row-major order."""
+    """The same elements, in row-major order. One extent may be -1, and takes what is left."""
+    extents = [] if isinstance(shape, Expression) else np.atleast_1d(shape).tolist()
+    if -1 in extents and 0 not in extents:
+        return emit("Regroup", [x], placement, None, "reshape", shape=extents)
     return emit("Reshape", [x, as_shape(shape, placement)], placement)
 
 
@@ -27,8 +50,12 @@ def broadcast_to(x: Expression, shape: ShapeLike, placement: Placement | None = 
     return emit("Broadcast", [as_shape(shape, placement), x], placement)
 
 
-def transpose(x: Expression, placement: Placement | None = None) -> Expression:
-    """Reverses the axes; also `x.T`."""
+def transpose(
+    x: Expression, placement: Placement | None = None, *, axes: Sequence[int] | None = None
+) -> Expression:
+    """Reverses the axes, as `x.T` does, or puts them in the order `axes`."""
+    if axes is not None:
+        return emit("Permute", [x], placement, axes=list(axes))
     return emit("Transpose", [x], placement)
 
 
@@ -69,9 +96,11 @@ def stack(
 
 
 def index_axis(
-    x: Expression, axis: int, index: int, placement: Placement | None = None
+    x: Expression, axis: int, index: int | LoopIndex, placement: Placement | None = None
 ) -> Expression:
-    """Takes one position of the axis, and drops the axis."""
+    """Takes one position of the axis, and drops the axis. The index may be a loop's."""
+    if isinstance(index, LoopIndex):
+        return emit("SliceAt", [index, x], placement, axis=_whole(axis))
     return emit("IndexAxis", [x], placement, axis=_whole(axis), index=_whole(index))
 
 
@@ -108,14 +137,16 @@ def subscript(x: Expression, key: Any) -> Expression:
     if x.vtype == types.ShapeType():
         return _of_shape(x, key)
     is_slices = isinstance(key, list) and all(isinstance(k, slice | EllipsisType) for k in key)
-    if isinstance(key, Expression):
+    if isinstance(key, Expression) and key.dtype != dtypes.uint64:
         return select(x, 0, key)
+    if isinstance(key, Expression) and not isinstance(key, LoopIndex):
+        return emit("Gather", [key, x], None, axis=0)
     items = list(key) if is_slices or isinstance(key, tuple) else [key]
     ellipses = [i for i, item in enumerate(items) if item is ...]
     if len(ellipses) > 1:  # In Moose, each stands for one axis.
         items, ellipses = [slice(None) if item is ... else item for item in items], []
     for item in items:
-        is_whole = isinstance(item, numbers.Integral) and not isinstance(item, bool)
+        is_whole = isinstance(item, numbers.Integral | LoopIndex) and not isinstance(item, bool)
         if not (is_whole or item is None or isinstance(item, slice | EllipsisType)):
             raise IndexError(f"an index is an int, a slice, None or ..., not {type(item).__name__}")
 

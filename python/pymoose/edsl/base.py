@@ -19,6 +19,7 @@ from pymoose.edsl.arithmetic import (
     inverse,
     log,
     log2,
+    matmul,
     mul,
     neg,
     pow2,
@@ -32,6 +33,7 @@ from pymoose.edsl.arithmetic import (
     tanh,
 )
 from pymoose.edsl.arrangement import (
+    arange,
     atleast_2d,
     broadcast_to,
     concatenate,
@@ -40,6 +42,7 @@ from pymoose.edsl.arrangement import (
     reshape,
     select,
     shape,
+    size,
     sliced,
     squeeze,
     stack,
@@ -47,6 +50,9 @@ from pymoose.edsl.arrangement import (
     transpose,
 )
 from pymoose.edsl.expression import Expression
+from pymoose.edsl.gradients import grad, value_and_grad
+from pymoose.edsl.loops import batch, for_batches, fori_loop, set_at
+from pymoose.edsl.noise import add_gaussian_noise, add_laplace_noise
 from pymoose.edsl.order import (
     abs,
     clip,
@@ -67,7 +73,8 @@ from pymoose.edsl.order import (
     sign,
     where,
 )
-from pymoose.edsl.reductions import argmax, mean, softmax, sum
+from pymoose.edsl.reductions import argmax, cumsum, max, mean, min, softmax, sum
+from pymoose.edsl.sorting import argsort, quantile, shuffle, sort, sort_by, take, top_k
 from pymoose.edsl.table import apply
 from pymoose.edsl.values import cast, constant, decrypt, identity, load, ones, output, save, zeros
 from pymoose.runtime import get_current_runtime, set_current_runtime
@@ -84,7 +91,11 @@ __all__ = [
     "abs", "clip", "equal", "greater", "greater_equal", "less", "less_equal", "logical_and",
     "logical_not", "logical_or", "logical_xor", "maximum", "minimum", "mux", "not_equal", "relu",
     "sign", "where",
-    "argmax", "mean", "softmax", "sum",
+    "argmax", "cumsum", "max", "mean", "min", "softmax", "sum",
+    "arange", "matmul", "size",
+    "argsort", "quantile", "shuffle", "sort", "sort_by", "take", "top_k",
+    "batch", "for_batches", "fori_loop", "set_at", "grad", "value_and_grad",
+    "add_gaussian_noise", "add_laplace_noise",
     "apply",
     "cast", "constant", "decrypt", "identity", "load", "ones", "output", "save", "zeros",
     "get_current_runtime", "set_current_runtime",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -30,12 +31,17 @@ _UFUNCS = {
     "divide": "div",
     "exp2": "pow2",
     "invert": "logical_not",
-    "matmul": "dot",
     "multiply": "mul",
     "negative": "neg",
     "sign": "",  # NumPy's differs at 0.
     "subtract": "sub",
 }
+
+
+# The indices of the loops whose bodies this thread is tracing.
+open_loops: contextvars.ContextVar[tuple[Expression, ...]] = contextvars.ContextVar(
+    "open_loops", default=()
+)
 
 
 def users_line() -> str:
@@ -58,6 +64,9 @@ def emit(
     """The library checks the types. `result` is for one that the operands leave open."""
     placement = placements.resolve(placement)
     source = users_line()
+    if operator in ("Shuffle", "AddNoise"):  # What does not depend on a loop would run only once.
+        for index in open_loops.get():
+            operands = [emit("Carry", [index, *operands], placement)]
     try:
         natives = [operand.native for operand in operands]
     except AttributeError:
@@ -183,10 +192,10 @@ class Expression:
         return edsl.div(other, self)
 
     def __matmul__(self, other: Operand) -> Expression:
-        return edsl.dot(self, other)
+        return edsl.matmul(self, other)
 
     def __rmatmul__(self, other: Operand) -> Expression:
-        return edsl.dot(other, self)
+        return edsl.matmul(other, self)
 
     def __pow__(self, other: Operand) -> Expression:
         return edsl.power(self, other)
@@ -211,3 +220,9 @@ class Expression:
 
     def __rxor__(self, other: Operand) -> Expression:
         return edsl.logical_xor(other, self)
+
+
+class LoopIndex(Expression):
+    """The number of a loop's iteration, from 0."""
+
+    __slots__ = ()

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from pymoose.computation.placements import Placement
-from pymoose.edsl.arrangement import expand_dims
+from pymoose.edsl.arithmetic import neg
+from pymoose.edsl.arrangement import expand_dims, reshape
 from pymoose.edsl.expression import Expression, emit
 
 Axes = int | Sequence[int] | None
@@ -23,6 +24,30 @@ def mean(
 ) -> Expression:
     """The mean along one axis or several, or of everything."""
     return _reduced("Mean", x, axis, placement, keepdims)
+
+
+def max(
+    x: Expression, axis: Axes = None, placement: Placement | None = None, *, keepdims: bool = False
+) -> Expression:
+    """The largest value along one axis or several, or of all."""
+    if axis is None and not keepdims:
+        x, axis = reshape(x, [-1], placement), 0
+    return _reduced("Max", x, axis, placement, keepdims)
+
+
+def min(
+    x: Expression, axis: Axes = None, placement: Placement | None = None, *, keepdims: bool = False
+) -> Expression:
+    """The smallest value along one axis or several, or of all."""
+    return neg(max(neg(x, placement), axis, placement, keepdims=keepdims), placement)
+
+
+def cumsum(
+    x: Expression, axis: int | None = None, placement: Placement | None = None
+) -> Expression:
+    """The running sum along the axis, or of all elements in a row."""
+    flat = reshape(x, [-1], placement) if axis is None else x
+    return emit("CumSum", [flat], placement, axis=axis or 0)
 
 
 def softmax(

@@ -73,7 +73,10 @@ def load(
     vtype: types.ValueType | None = None,
     placement: Placement | None = None,
 ) -> Expression:
-    """Reads from the host's storage. On a worker the key is a `.npy` or `.csv` file."""
+    """Reads from the host's storage. On a worker the key is a `.npy` or `.csv` file.
+
+    On a replicated placement it is a `.shares` file, of which each party has its own.
+    """
     strings = [_as_string(key, placement), _as_string(query, placement)]
     return emit("Load", strings, placement, types.declared(dtype, vtype) or types.UnknownType())
 
@@ -81,7 +84,10 @@ def load(
 def save(
     key: str | Expression, value: Expression, placement: Placement | None = None
 ) -> Expression:
-    """Writes to the host's storage, provided that the function returns the result."""
+    """Writes to the host's storage, provided that the function returns the result.
+
+    On a replicated placement each party writes its part to a `.shares` file, and learns nothing.
+    """
     return emit("Save", [_as_string(key, placement), value], placement)
 
 

@@ -1,0 +1,185 @@
+import numpy as np
+import pytest
+from parties import RUNTIME, Q, alice, assert_close, bob, carole, computation_on, on, rep, secretly
+
+import pymoose as pm
+
+X = np.random.default_rng(0).uniform(-1, 1, (7, 3))
+W = np.array([0.5, -0.25, 1.0])
+NARROW = pm.fixed(15, 16, ring=64)
+PLACES = pytest.mark.parametrize(
+    ("placement", "fixed", "tolerance"),
+    [(rep, Q, 1e-7), (rep, NARROW, 2e-3), (carole, Q, 1e-7), (carole, None, 1e-12)],
+    ids=["wide", "narrow", "host fixed", "host float"],
+)
+
+
+@PLACES
+def test_carried_values_change_at_once(placement, fixed, tolerance):
+    def step(_, state):
+        return state[1], state[0] * state[1] + 0.25
+
+    expected = X[0], W
+    for i in range(5):
+        expected = step(i, expected)
+    result = on(placement, lambda a, b: pm.fori_loop(0, 5, step, (a, b))[0], X[0], W, fixed=fixed)
+    assert_close(result, expected[0], tolerance)
+
+
+@PLACES
+def test_rows_are_read_and_set_by_the_index(placement, fixed, tolerance):
+    def scores(x, w):
+        def step(i, out):
+            return pm.set_at(out, i, pm.dot(x[i], w) + x[:, 1][i] * pm.cast(i, x.dtype))
+
+        return pm.fori_loop(0, 7, step, pm.zeros([7], x.dtype))
+
+    assert_close(
+        on(placement, scores, X, W, fixed=fixed), X @ W + X[:, 1] * np.arange(7), tolerance
+    )
+
+
+@PLACES
+def test_nested_loops_over_batches_pad_the_last(placement, fixed, tolerance):
+    def train(x, w):
+        def step(batch, w):
+            return w - 0.125 * (batch.T @ (batch @ w))
+
+        return pm.fori_loop(0, 3, lambda _, w: pm.for_batches(4, x, step, w), w)
+
+    expected = W
+    for batch in [X[:4], X[4:]] * 3:
+        expected = expected - 0.125 * batch.T @ (batch @ expected)
+    assert_close(on(placement, train, X, W, fixed=fixed), expected, tolerance)
+
+
+def test_batches_start_again_after_the_last():
+    def total(x):
+        return pm.fori_loop(0, 4, lambda i, t: t + pm.sum(pm.batch(x, i, 3)), pm.sum(x) * 0)
+
+    assert_close(secretly(total, X), X.sum() + X[:3].sum())
+
+
+def test_a_loop_may_start_later_or_not_run():
+    assert_close(
+        secretly(lambda x: pm.fori_loop(2, 5, lambda i, t: t + x[i], x[0]), X),
+        X[[0, 2, 3, 4]].sum(0),
+    )
+    assert_close(secretly(lambda x: pm.fori_loop(3, 3, lambda i, t: t + 1, x), X), X)
+
+
+def test_bits_integers_and_dicts_are_carried():
+    def count(x):
+        def step(i, state):
+            negative = x[i] < 0
+            return {"any": state["any"] | negative, "n": state["n"] + pm.cast(negative, pm.uint64)}
+
+        last = pm.fori_loop(
+            0, 2, step, {"any": pm.zeros([3], pm.bool_), "n": pm.zeros([3], pm.uint64)}
+        )
+        return last["n"] * 2 + pm.cast(last["any"], pm.uint64)
+
+    assert_close(secretly(count, X), (X[:2] < 0).sum(0) * 2 + (X[:2] < 0).any(0))
+
+
+def test_a_body_may_go_through_hosts_and_one_loop_follow_another():
+    def both(x, w):
+        def step(_, w):
+            with bob:
+                halved = pm.cast(pm.cast(w, pm.float64) / 2, Q)
+            return halved + x[0]
+
+        return pm.fori_loop(0, 2, lambda _, v: v * x[0], pm.fori_loop(0, 40, step, w))
+
+    assert_close(secretly(both, X, W), 2 * X[0] ** 3)
+
+
+def test_each_iteration_shuffles_and_draws_anew():
+    def samples(x):
+        def step(i, out):
+            return pm.set_at(out[0], i, pm.shuffle(x)), pm.set_at(
+                out[1], i, pm.add_laplace_noise(x, 1)
+            )
+
+        return pm.stack(pm.fori_loop(0, 6, step, (pm.zeros([6, 20], Q), pm.zeros([6, 20], Q))))
+
+    for rows in secretly(samples, np.arange(20.0)):
+        assert len(np.unique(rows, axis=0)) == 6
+
+
+@pytest.mark.parametrize("placement", [rep, carole])
+def test_an_overflow_names_its_iteration(placement):
+    with pytest.raises(RuntimeError, match=r"test_loops.py:\d+.*, at loop_0 = 7: overflow"):
+        on(placement, lambda x: pm.fori_loop(0, 100, lambda _, v: v * 8, x), [1.0], fixed=Q)
+
+
+def test_values_near_the_range_take_a_careful_run():
+    assert_close(secretly(lambda x: pm.fori_loop(0, 7, lambda _, v: v * 8, x), [3.0]), [3.0 * 8**7])
+    assert RUNTIME.last_stats["alice"].reran_carefully
+
+
+def test_a_fault_counts_in_an_even_number_of_iterations():
+    with pytest.raises(RuntimeError, match="logarithm"):
+        secretly(
+            lambda x, y: pm.fori_loop(0, 2, lambda _, v: v + pm.log(y + v * 0), x), [1.0], [-1.0]
+        )
+
+
+def test_the_program_does_not_grow_with_the_count():
+    def program(count):
+        return computation_on(
+            rep, lambda x: pm.fori_loop(0, count, lambda _, v: pm.tanh(v), x), [W], Q
+        )
+
+    (few, arguments), (many, _) = program(2), program(2_000_000)
+    assert few.to_textual().replace("count = 2}", "count = 2000000}") == many.to_textual()
+    assert len(many.cost(arguments).splitlines()) == len(few.cost(arguments).splitlines())
+
+
+def test_a_rehearsal_covers_the_body():
+    computation, arguments = computation_on(
+        rep, lambda x: pm.fori_loop(0, 4, lambda _, v: v * 3.1, x), [W], NARROW
+    )
+    product = next(row for row in computation.rehearse(arguments).operations if "mul" in row.name)
+    assert product.largest == pytest.approx(3.1**4, 1e-3)
+    assert 0 < product.error < 0.01
+
+
+def leak(x):
+    inner = []
+    pm.fori_loop(0, 2, lambda i, v: inner.append(v) or v, x)
+    return inner[0]
+
+
+@pytest.mark.parametrize(
+    ("function", "error", "message"),
+    [
+        (leak, RuntimeError, "cannot be in a loop"),
+        (
+            lambda x: pm.fori_loop(0, 2, lambda _, v: v[:2], x),
+            RuntimeError,
+            r"\[7,3\] becomes \[2,3\]",
+        ),
+        (lambda x: pm.fori_loop(0, 8, lambda i, v: v + x[i], x), RuntimeError, "runs 8 times"),
+        (lambda x: pm.fori_loop(0, 2**25, lambda i, v: v, x), RuntimeError, "from 1 to 16777216"),
+        (lambda x: pm.fori_loop(0, 2, lambda _, v: v < 0, x), ValueError, "one type"),
+        (lambda x: pm.fori_loop(0, 2, lambda _, v: (v, v), x), ValueError, "nested as it was"),
+    ],
+)
+def test_bad_loops_are_refused(function, error, message):
+    with pytest.raises(error, match=message):
+        secretly(function, X)
+
+
+def test_a_review_follows_data_round_the_loop():
+    @pm.computation
+    def smuggle():
+        secret = pm.load("x.npy", dtype=pm.float64, placement=alice)
+
+        def step(_, state):
+            return state[1] + pm.identity(state[0], bob) * 0, secret
+
+        with alice:
+            return pm.output("z", pm.fori_loop(0, 3, step, (0.0, 0.0))[0] * 0, bob)
+
+    assert "alice's data leaves in the clear: carry_" in smuggle.disclosure()
