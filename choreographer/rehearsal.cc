@@ -6,9 +6,9 @@
 
 #include "choreographer/local_runtime.h"
 #include "compiler/clear_twins.h"
+#include "compiler/lowering.h"
 #include "ir/quoting.h"
 #include "worker/inputs.h"
-#include "compiler/lowering.h"
 
 namespace moose {
 namespace {
@@ -34,7 +34,8 @@ StatusOr<NamedTensors> ReadAllInputs(
   }
   for (RoleId role = 0; role < jobs.size(); ++role) {
     Shapes shapes;
-    ASSIGN_OR_RETURN(const NamedTensors parts, ChooseParts(*submission.program, stored[role], offers, shapes));
+    ASSIGN_OR_RETURN(const NamedTensors parts,
+                     ChooseParts(*submission.program, stored[role], offers, shapes));
     for (const auto& [load, saves] : stored[role]) {
       values[PartsKey(graph[load], role)] = parts.at(ShapeKey(graph[load]));
     }

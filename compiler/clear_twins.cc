@@ -89,8 +89,9 @@ class Rewriter {
     NodeId sum = -1;
     for (int i = 0; i < 3; ++i) {
       const RoleId holder = roles[i], other = roles[(i + 1) % 3];
-      NodeId part = Add(node, Op::kInput, {}, word,
-                        {is_load ? PartsKey(input, holder) : ShareArgument(source_, input, holder, other)});
+      NodeId part =
+          Add(node, Op::kInput, {}, word,
+              {is_load ? PartsKey(input, holder) : ShareArgument(source_, input, holder, other)});
       if (is_load) {
         const int64_t position = OtherMembers(input.placement, holder)[1] == other;
         part = Add(node, Op::kIndexAxis, {part}, word, {0, position});
@@ -100,7 +101,9 @@ class Rewriter {
     const DType dtype = input.result.dtype;
     if (kFixed.Has(dtype)) {
       const Precision precision = SharedInputPrecision(input.result);
-      sum = Add(node, Op::kAsFixed, {sum}, Type::Host(word.dtype == DType::kRing64 ? DType::kFixed64 : DType::kFixed128), {precision.fractional});
+      sum = Add(node, Op::kAsFixed, {sum},
+                Type::Host(word.dtype == DType::kRing64 ? DType::kFixed64 : DType::kFixed128),
+                {precision.fractional});
     }
     node.operands = {sum};
     return As(std::move(node), Op::kCast);
@@ -173,8 +176,8 @@ class Rewriter {
       return Add(As(twin, Op::kCast));
     }
     // A carried value may come to differ, whatever it starts as.
-    const bool differs = twin.operands != node.operands || twin.result != node.result ||
-                         node.op == Op::kCarry;
+    const bool differs =
+        twin.operands != node.operands || twin.result != node.result || node.op == Op::kCarry;
     const bool encodes =
         node.op != Op::kConstant && node.op != Op::kDecrypt && node.op != Op::kAsFixed;
     const bool exists = !on_fixed || Definition(node.op).on_host.Has(DType::kFloat64);
@@ -193,17 +196,24 @@ class Rewriter {
   void EndLoop(NodeId id, std::span<const NodeId> nexts) {
     const Node& repeat = source_[id];
     const LoopId loop = source_[nexts[0]].loop;
-    const auto real = [&](Op op, std::initializer_list<NodeId> operands, Attributes attributes = {}) {
+    const auto real = [&](Op op, std::initializer_list<NodeId> operands,
+                          Attributes attributes = {}) {
       return Add(repeat, op, operands, kReal, std::move(attributes));
     };
-    const auto also_repeat = [&](NodeId next) { twins_.graph.nodes[values_[id].id].operands.push_back(next); };
-    const NodeId zero = real(Op::kConstant, {}, {Literal{Tensor::Of({DType::kFloat64, {1}}, std::array{0.0})}});
+    const auto also_repeat = [&](NodeId next) {
+      twins_.graph.nodes[values_[id].id].operands.push_back(next);
+    };
+    const NodeId zero =
+        real(Op::kConstant, {}, {Literal{Tensor::Of({DType::kFloat64, {1}}, std::array{0.0})}});
     const auto largest = [&](NodeId x, NodeId exact) {
-      const NodeId is_defined = Add(repeat, Op::kEqual, {real(Op::kSub, {exact, exact}), zero}, kBool);
-      const NodeId sizes = real(Op::kRegroup, {real(Op::kMux, {is_defined, real(Op::kAbs, {x}), zero})}, {Dims{-1}});
+      const NodeId is_defined =
+          Add(repeat, Op::kEqual, {real(Op::kSub, {exact, exact}), zero}, kBool);
+      const NodeId sizes =
+          real(Op::kRegroup, {real(Op::kMux, {is_defined, real(Op::kAbs, {x}), zero})}, {Dims{-1}});
       const NodeId carry = real(Op::kCarry, {values_[indices_.at(loop)].id, zero});
       const NodeId most = real(Op::kMax, {real(Op::kConcat, {carry, sizes}, {0})}, {0});
-      also_repeat(Add(repeat, Op::kNext, {carry, real(Op::kAdd, {most, zero})}, Type::Host(DType::kUnit)));
+      also_repeat(
+          Add(repeat, Op::kNext, {carry, real(Op::kAdd, {most, zero})}, Type::Host(DType::kUnit)));
       return real(Op::kFinal, {values_[id].id, carry});
     };
     for (const NodeId next : nexts) {
@@ -212,7 +222,8 @@ class Rewriter {
     for (const Seen& seen : std::exchange(seen_[loop], {})) {
       const NodeId size = largest(seen.values, seen.exact);
       const NodeId error = largest(real(Op::kSub, {seen.values, seen.exact}), seen.exact);
-      const Seen summary = {size, seen.exact == seen.values ? size : real(Op::kSub, {size, error}), seen.operation};
+      const Seen summary = {size, seen.exact == seen.values ? size : real(Op::kSub, {size, error}),
+                            seen.operation};
       repeat.loop == kNoLoop ? Observe(summary) : seen_[repeat.loop].push_back(summary);
     }
   }

@@ -56,11 +56,15 @@ struct Step {
   }
   Term Spread(const Term& reduced) const { return x().Shape().With(kBroadcast, Kept(reduced)); }
   // 1, 2, 3 and so on along the axis.
-  Term Ranks() const { return x().Filled(kOnes, LogicalType(DType::kUint64)).Apply(kCumSum, {axis()}); }
+  Term Ranks() const {
+    return x().Filled(kOnes, LogicalType(DType::kUint64)).Apply(kCumSum, {axis()});
+  }
 };
 
 Term Passed(const Step& s) { return s.dz; }
-Term Converted(const Step& s) { return {s.at, s.at.Emit(kCast, {s.dz.value}, {}, s.x().value->result)}; }
+Term Converted(const Step& s) {
+  return {s.at, s.at.Emit(kCast, {s.dz.value}, {}, s.x().value->result)};
+}
 Term Added(const Step& s) { return s.Unbroadcast(s.dz); }
 Term Subtracted(const Step& s) { return s.index == 0 ? Added(s) : -Added(s); }
 Term Negated(const Step& s) { return -s.dz; }
@@ -78,7 +82,9 @@ Term OfInverse(const Step& s) {
   return -transposed.With(kDot, s.dz).With(kDot, transposed);
 }
 Term OfSum(const Step& s) { return s.Spread(s.dz); }
-Term OfMean(const Step& s) { return s.Spread(s.dz / s.x().Filled(kCount, s.z.value->result, {s.axis()})); }
+Term OfMean(const Step& s) {
+  return s.Spread(s.dz / s.x().Filled(kCount, s.z.value->result, {s.axis()}));
+}
 Term OfCumSum(const Step& s) {
   return s.Kept(s.dz.Apply(kSum, {s.axis()})) - s.dz.Apply(kCumSum, {s.axis()}) + s.dz;
 }
@@ -92,7 +98,9 @@ Term Rearranged(const Step& s) {
   std::vector<Expression> operands = s.z.value->operands;
   for (size_t i = 0; i < operands.size(); ++i) {
     if (IsLoop(operands[i]->op)) continue;
-    operands[i] = (i == s.index ? s.x().Filled(kIota, numbers, {1}) : s.operand(i).Filled(kZeros, numbers)).value;
+    operands[i] =
+        (i == s.index ? s.x().Filled(kIota, numbers, {1}) : s.operand(i).Filled(kZeros, numbers))
+            .value;
   }
   const Expression moved = s.at.Emit(s.z.value->op, operands, s.attributes());
   return {s.at, s.at.Emit(kScatter, {s.x().Shape().value, moved, s.dz.value})};
@@ -170,8 +178,10 @@ Expression BackwardSite::Emit(Op op, std::vector<Expression> operands, Attribute
 }
 
 Expression BackwardSite::Scalar(double value, const Type& type) const {
-  const Expression shape = Emit(kConstant, {}, {Literal{Tensor::OfShape({})}}, LogicalType(DType::kShape));
-  const Literal literal{Tensor::Of({DType::kFloat64, Dims()}, std::array{value}), Literal::Kind::kScalar};
+  const Expression shape =
+      Emit(kConstant, {}, {Literal{Tensor::OfShape({})}}, LogicalType(DType::kShape));
+  const Literal literal{Tensor::Of({DType::kFloat64, Dims()}, std::array{value}),
+                        Literal::Kind::kScalar};
   return Emit(kFill, {shape}, {literal}, type);
 }
 

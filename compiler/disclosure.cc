@@ -89,14 +89,13 @@ class Observer {
     return {std::min(node.host(), with), std::max(node.host(), with), node.Int("stream")};
   }
 
-  bool IsFresh(NodeId draw) const {
-    return Lacks(draw) && !spent_.contains(StreamOf(draw));
-  }
+  bool IsFresh(NodeId draw) const { return Lacks(draw) && !spent_.contains(StreamOf(draw)); }
 
   // A draw from an outer loop is the same in each iteration of the message's, and so hides nothing.
   bool Lacks(NodeId draw) const {
     const Stream stream = StreamOf(draw);
-    return std::get<0>(stream) != role_ && std::get<1>(stream) != role_ && graph_[draw].loop == loop_;
+    return std::get<0>(stream) != role_ && std::get<1>(stream) != role_ &&
+           graph_[draw].loop == loop_;
   }
 
   // Whether the program has the operation itself, so that no argument of ours stands behind it.
@@ -191,14 +190,15 @@ class Observer {
   std::vector<bool> met_;
   absl::flat_hash_set<Stream> spent_, unpaired_tags_, permutations_;
   absl::flat_hash_map<NodeId, const Node*> positions_;  // By the Send of their other share.
-  LoopId loop_ = kNoLoop;  // Of the message at hand.
+  LoopId loop_ = kNoLoop;                               // Of the message at hand.
 };
 
 std::vector<bool> FindPublic(const Schedule& schedule) {
   std::vector<bool> is_public(schedule.graph.size());
   for (NodeId id = 0; id < schedule.graph.size(); ++id) {
     const Node& node = schedule.graph[schedule.sends[id] >= 0 ? schedule.sends[id] : id];
-    is_public[id] = node.op != Op::kInput && node.op != Op::kLoad && node.op != Op::kDraw && node.op != Op::kCarry &&
+    is_public[id] = node.op != Op::kInput && node.op != Op::kLoad && node.op != Op::kDraw &&
+                    node.op != Op::kCarry &&
                     std::ranges::all_of(node.operands, [&](NodeId x) { return is_public[x]; });
   }
   return is_public;
@@ -327,9 +327,8 @@ std::string DescribeDisclosures(const Graph& source, const Schedule& schedule) {
       learns[message.receiver] += fmt::format("  the match count of {}\n", Label(source[origin]));
     }
     if (message.kind != Kind::kUnexplained) continue;
-    learns[message.receiver] +=
-        fmt::format("  UNDECLARED: {} bytes from {}, for {}\n", bytes, source.roles[message.sender],
-                    Label(source[origin]));
+    learns[message.receiver] += fmt::format("  UNDECLARED: {} bytes from {}, for {}\n", bytes,
+                                            source.roles[message.sender], Label(source[origin]));
   }
 
   std::string text;

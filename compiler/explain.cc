@@ -13,7 +13,7 @@ namespace moose {
 namespace {
 
 struct Cost {
-  std::map<int32_t, int64_t> rounds;  // How often each is taken.
+  std::map<int32_t, int64_t> rounds;     // How often each is taken.
   std::vector<size_t> bytes;             // By sender.
   std::map<std::string, int64_t> calls;  // How often each occurs.
 

@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 
 #include <algorithm>
+#include <atomic>
 #include <set>
 
 #include "compiler/passes.h"
@@ -10,7 +11,6 @@
 #include "ir/names.h"
 #include "ir/quoting.h"
 #include "ir/text.h"
-#include <atomic>
 
 namespace moose {
 
@@ -41,7 +41,8 @@ Expression::Operation::~Operation() {
   }
 }
 
-Expression::Expression(const Operation& checked) : operation_(std::make_shared<Operation>(checked)) {
+Expression::Expression(const Operation& checked)
+    : operation_(std::make_shared<Operation>(checked)) {
   static std::atomic<uint64_t> made = 0;
   operation_->serial = made++;
 }

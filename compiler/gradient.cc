@@ -3,8 +3,9 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
-#include "ir/builder.h"
 #include <ranges>
+
+#include "ir/builder.h"
 
 namespace moose {
 namespace {
@@ -49,7 +50,9 @@ class BackwardPass {
   }
 
   std::shared_ptr<const Site> ChooseSite(std::shared_ptr<const Site> preferred) const {
-    const auto is_secret = [](const Site& site) { return site.kind == Placement::Kind::kReplicated; };
+    const auto is_secret = [](const Site& site) {
+      return site.kind == Placement::Kind::kReplicated;
+    };
     const auto is_with_the_loss = [&](const Expression& z) {
       return z->site->kind == loss_->site->kind && z->site->roles == loss_->site->roles;
     };
@@ -69,8 +72,8 @@ class BackwardPass {
     for (const Expression& z : way_) {
       const Derivative derivative = DerivativeOf(z->op);
       if (derivative.kind == Kind::kNone) {
-        Refuse(InvalidArgument("{} at {} has no derivative", z->op == Op::kFinal ? "Loop" : Name(z->op),
-                               z->source));
+        Refuse(InvalidArgument("{} at {} has no derivative",
+                               z->op == Op::kFinal ? "Loop" : Name(z->op), z->source));
       }
       const Expression dz = derivatives_.at(&*z);
       for (const size_t i : Inputs(z)) {
@@ -91,7 +94,8 @@ class BackwardPass {
   // The operands through which z changes smoothly with the variables.
   std::vector<size_t> Inputs(const Expression& z) const {
     std::vector<size_t> inputs;
-    if (DerivativeOf(z->op).kind == Kind::kZero || (z->op == Op::kCast && !IsReal(z->result))) return inputs;
+    if (DerivativeOf(z->op).kind == Kind::kZero || (z->op == Op::kCast && !IsReal(z->result)))
+      return inputs;
     for (size_t i = z->op == Op::kSortBy ? 1 : 0; i < z->operands.size(); ++i) {
       if (varying_.contains(&*z->operands[i])) inputs.push_back(i);
     }

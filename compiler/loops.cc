@@ -126,7 +126,8 @@ class LoopFinder {
     const LoopId parent = graph_.loops[node.loop].parent = Innermost(around);
     const bool nested = parent == kNoLoop || around_[parent].size() + 1 == around.size();
     if (!nested || around.size() + 1 != within_[id].size() ||
-        (own_[id] != kNoLoop && own_[id] != node.loop && (IsLoop(node.op) || node.op == Op::kNext))) {
+        (own_[id] != kNoLoop && own_[id] != node.loop &&
+         (IsLoop(node.op) || node.op == Op::kNext))) {
       return InvalidArgument("it takes a value out of a loop: carry the value, and take its Final");
     }
     if (node.op != Op::kCarry || !paired_.contains(id)) return OkStatus();

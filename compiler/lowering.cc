@@ -32,8 +32,9 @@ std::vector<bool> FindDeferred(const Graph& graph, const Lowerer& lowerer) {
     }
     // These stay as they were written: a lowered program could not state their rounds or files.
     const Node& node = graph[id];
-    const bool stays = Definition(node.op).family == OpFamily::kLoops ||
-                       (node.placement.is_secret() && (node.op == Op::kLoad || node.op == Op::kSave));
+    const bool stays =
+        Definition(node.op).family == OpFamily::kLoops ||
+        (node.placement.is_secret() && (node.op == Op::kLoad || node.op == Op::kSave));
     if (stays || !lowerer.KnowsShapeOf(id)) unvisited.push_back(id);
   }
   std::vector<bool> deferred(graph.size());

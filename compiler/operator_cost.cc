@@ -53,11 +53,12 @@ Graph ProgramFor(const OpDef& def, const Type& fixed) {
       dims.insert(dims.begin(), WordBits(ring));
     }
     if (def.op == Op::kDecrypt) dims = i == 0 ? Dims{128} : Dims{224, kCostedExtent, kCostedExtent};
-    node.operands.push_back(
-        Add(graph, {.op = Op::kInput,
-                    .placement = Placement::Host(kOutsider),
-                    .attributes = {fmt::to_string(i), dims},
-                    .result = def.letter(i) == 'T' || def.op == Op::kSortBy ? main : Logical(DType::kBit)}));
+    node.operands.push_back(Add(
+        graph,
+        {.op = Op::kInput,
+         .placement = Placement::Host(kOutsider),
+         .attributes = {fmt::to_string(i), dims},
+         .result = def.letter(i) == 'T' || def.op == Op::kSortBy ? main : Logical(DType::kBit)}));
   }
   for (const AttributeDef& attribute : def.attributes) {
     node.attributes.push_back(TypicalAttribute(attribute, fixed, ring));

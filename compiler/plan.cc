@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "compiler/lowering.h"
 #include "ir/tensor_maps.h"
 #include "kernels/bits.h"
-#include <numeric>
 
 namespace moose {
 namespace {
@@ -109,7 +109,8 @@ class Planner {
     std::vector<Slot> touched;
   };
   std::vector<OpenLoop> open_loops_;
-  std::map<LoopId, std::vector<NodeId>> nexts_;  // With an entry for each loop that we take part in.
+  std::map<LoopId, std::vector<NodeId>>
+      nexts_;  // With an entry for each loop that we take part in.
 };
 
 Status Planner::BindKernels(const Graph& source, Cpu cpu) {
@@ -379,7 +380,8 @@ Plan Planner::Finish() && {
       BeginLoop(next_loop->first);
     }
     EmitRound(rounds_[i]);
-    while (!open_loops_.empty() && schedule_.loops[open_loops_.back().loop].last_round == i) EndLoop();
+    while (!open_loops_.empty() && schedule_.loops[open_loops_.back().loop].last_round == i)
+      EndLoop();
     const bool last = i + 1 == rounds_.size();
     if (!last) work_since_flush += rounds_[i + 1].work;
     if (unflushed_ &&

@@ -98,7 +98,9 @@ struct Plan {
   };
 
   struct Step {
-    std::variant<Compute, Alias, Constant, Feed, Send, Receive, Flush, Output, Save, BeginLoop, EndLoop, Index> action;
+    std::variant<Compute, Alias, Constant, Feed, Send, Receive, Flush, Output, Save, BeginLoop,
+                 EndLoop, Index>
+        action;
     std::vector<Slot> last_used;
   };
 

@@ -5,11 +5,11 @@
 #include <set>
 
 #include "compiler/edges.h"
+#include "compiler/loops.h"
 #include "compiler/lowering.h"
 #include "compiler/passes.h"
 #include "ir/crypto.h"
 #include "ir/digest.h"
-#include "compiler/loops.h"
 
 namespace moose {
 namespace {

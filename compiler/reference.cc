@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <vector>
 
+#include "compiler/derivatives.h"
 #include "compiler/operator_cost.h"
 #include "ir/tensor_maps.h"
-#include "compiler/derivatives.h"
 
 namespace moose {
 namespace {
@@ -50,8 +50,9 @@ sort of another length, use `moose explain`.
 
 // In the order of OpFamily.
 constexpr std::string_view kHeadings[] = {
-    "Input and output", "Movement", "Arithmetic",  "Order",      "Real functions",
-    "Conversion",       "Bitwise",  "Arrangement", "Randomness", "Loops", "Sorting", "Tables", "In compiled programs"};
+    "Input and output", "Movement", "Arithmetic",          "Order",      "Real functions",
+    "Conversion",       "Bitwise",  "Arrangement",         "Randomness", "Loops",
+    "Sorting",          "Tables",   "In compiled programs"};
 
 std::string Spell(DTypeSet dtypes) {
   constexpr std::pair<DTypeSet, std::string_view> kGroups[] = {{kNumbers, "numbers"},
@@ -133,7 +134,8 @@ std::string OperatorReference() {
   for (const OpDef& def : ops) {
     if (std::exchange(family, def.family) != def.family) {
       tables += fmt::format(
-          "\n## {}\n\n| Operator | Signature | Meaning | Host | Shares | Derivative |\n|---|---|---|---|---|---|\n",
+          "\n## {}\n\n| Operator | Signature | Meaning | Host | Shares | Derivative "
+          "|\n|---|---|---|---|---|---|\n",
           kHeadings[static_cast<int>(def.family)]);
     }
     const bool has_dtype = def.signature.find('T') != std::string_view::npos;

@@ -23,17 +23,17 @@ bool IsOneOf(Op op, std::initializer_list<Op> ops) { return std::ranges::count(o
 
 bool Moves(Op op) {
   using enum Op;
-  return IsArrangement(op) ||
-         IsOneOf(op, {kIdentity, kShare, kReveal, kMirror, kDemirror, kSend, kReceive, kAfter,
-                      kRepToAdt, kAdtToRep, kConcat, kTake, kPad, kSliceAt, kSetAt, kShuffle, kFinal});
+  return IsArrangement(op) || IsOneOf(op, {kIdentity, kShare, kReveal, kMirror, kDemirror, kSend,
+                                           kReceive, kAfter, kRepToAdt, kAdtToRep, kConcat, kTake,
+                                           kPad, kSliceAt, kSetAt, kShuffle, kFinal});
 }
 
 // Whether the result still shows its operands' elements, so that sharing them first hid nothing.
 bool KeepsElements(Op op) {
   using enum Op;
   return Moves(op) || IsOneOf(op, {kCast, kNeg, kShl, kShlDim, kTruncPr, kIndex, kBitExtract,
-                                   kBitDecompose, kBitCompose, kRingInject, kCarry, kNext, kSort, kSortBy, kGather,
-                                   kJoin, kCumSum, kScatter});
+                                   kBitDecompose, kBitCompose, kRingInject, kCarry, kNext, kSort,
+                                   kSortBy, kGather, kJoin, kCumSum, kScatter});
 }
 
 // In the clear, and depending on the values. All arithmetic on fixed point checks for overflow.
@@ -45,15 +45,16 @@ bool CanFail(const Graph& graph, const Node& node) {
   if (kFloats.Has(node.result.dtype) && IsOneOf(node.op, {kDiv, kFixedpointDecode})) return false;
   if (node.op == kCast && node.result.dtype == DType::kFloat64) return false;
   return IsOneOf(node.op,
-                 {kLoad, kRequire, kGather, kJoin, kGroupBy, kScatter, kPick, kPlace, kMatch, kPseudonyms, kCast, kDiv, kInverse, kDecrypt, kGcm, kRingFixedpointEncode}) ||
+                 {kLoad, kRequire, kGather, kJoin, kGroupBy, kScatter, kPick, kPlace, kMatch,
+                  kPseudonyms, kCast, kDiv, kInverse, kDecrypt, kGcm, kRingFixedpointEncode}) ||
          kFixed.Has(node.result.dtype) || std::ranges::any_of(node.operands, is_fixed);
 }
 
 bool Wraps(const Node& node) {
   using enum Op;
   return kRings.Has(node.result.dtype) &&
-         IsOneOf(node.op,
-                 {kAdd, kAddN, kSub, kMul, kDot, kCumSum, kSumTo, kScatter, kAdjoint, kMatMul, kConv, kSum, kShl, kRingFixedpointMean});
+         IsOneOf(node.op, {kAdd, kAddN, kSub, kMul, kDot, kCumSum, kSumTo, kScatter, kAdjoint,
+                           kMatMul, kConv, kSum, kShl, kRingFixedpointMean});
 }
 
 class Reviewer {
@@ -189,8 +190,8 @@ class Reviewer {
   bool Mixes(const Node& node) const {
     using enum Op;
     const auto has_data = [&](NodeId id) { return values_[id].from.files.any(); };
-    return IsOneOf(node.op, {kDot, kMatMul, kConv, kAdjoint, kForest, kMax, kSum, kMean, kArgmax, kSoftmax,
-                             kRingFixedpointMean, kRingFixedpointArgmax}) ||
+    return IsOneOf(node.op, {kDot, kMatMul, kConv, kAdjoint, kForest, kMax, kSum, kMean, kArgmax,
+                             kSoftmax, kRingFixedpointMean, kRingFixedpointArgmax}) ||
            std::ranges::count_if(node.operands, has_data) > 1;
   }
 
@@ -225,7 +226,8 @@ class Reviewer {
       for (const NodeId operand : node.operands) {
         if (values_[operand].holders.count() == 1) matchers &= ~values_[operand].holders;
       }
-      review_.learnings.push_back({Kind::kMatches, id, id, trio.members, matchers, false, result.from});
+      review_.learnings.push_back(
+          {Kind::kMatches, id, id, trio.members, matchers, false, result.from});
       Announce(Kind::kOutcome, id, id, trio.members, result.from);
     }
     values_[id] = node.op == Op::kSave ? Value{.is_public = true} : std::move(result);
@@ -336,7 +338,7 @@ std::string DescribeProtection(const Node& node) {
 
 std::string_view Name(Learning::Kind kind) {
   constexpr std::string_view kNames[] = {"clear", "revealed", "output", "shape",
-                                         "count", "outcome",  "guard", "matches"};
+                                         "count", "outcome",  "guard",  "matches"};
   return kNames[static_cast<int>(kind)];
 }
 

@@ -7,10 +7,10 @@
 #include <map>
 
 #include "compiler/edges.h"
+#include "compiler/loops.h"
 #include "compiler/lowering.h"
 #include "compiler/passes.h"
 #include "ir/digest.h"
-#include "compiler/loops.h"
 
 namespace moose {
 namespace {

@@ -2,13 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "compiler/options.h"
 #include "ir/graph.h"
-#include <map>
 
 namespace moose {
 
@@ -33,7 +33,7 @@ struct Pace {
 struct ScheduledLoop {
   int32_t first_round = -1, last_round = -1;  // -1 if nothing is left of it.
   std::vector<Pace> paces;
-  size_t first_pace = 0;  // Numbers the paces of all loops.
+  size_t first_pace = 0;                                    // Numbers the paces of all loops.
   std::map<std::pair<RoleId, RoleId>, size_t> bytes_ahead;  // At most, by sender and receiver.
 };
 

@@ -1,7 +1,7 @@
 #include "ir/infer.h"
 
-#include "ir/shapes.h"
 #include "ir/infer_rows.h"
+#include "ir/shapes.h"
 
 namespace moose {
 namespace {
@@ -23,7 +23,7 @@ Status CheckAmong(std::string_view what, DType dtype, DTypeSet allowed) {
 }
 
 DTypeSet Allowed(char letter, const OpDef& def) {
-  if (letter == 'W') return kBits;  // Lowering has turned a ring into bits.
+  if (letter == 'W') return kBits;               // Lowering has turned a ring into bits.
   if (letter == '?') return {kUint64, kRing64};  // Only a loop's index is left open.
   return letter == 'T' ? def.on_host : DTypesOfLetter(letter);
 }

@@ -89,7 +89,8 @@ Bilinear ConvOf(const Node& node, const Dims& x, const Dims& w) {
           }};
 }
 
-// From the other factor and the derivative by the product, to the derivative by the factor of `dims`.
+// From the other factor and the derivative by the product, to the derivative by the factor of
+// `dims`.
 Bilinear AdjointOf(bool of_right, const Dims& dims, const Dims& other, const Dims& product) {
   Dims x = of_right ? other : dims, y = of_right ? dims : other;
   if (MatMulOf(x, y).dims != product) {

@@ -1,10 +1,10 @@
 // Kernels that only move elements.
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 #include "ir/shapes.h"
 #include "kernels/families.h"
-#include <numeric>
 
 namespace moose {
 namespace {

@@ -67,7 +67,8 @@ void Argsort(const AroundAxis& axis, const T* x, int64_t* out) {
   ForEachLine(axis, [&](int64_t, int64_t first) {
     for (int64_t j = 0; j < axis.extent; ++j) line[j] = {x[first + j * axis.inner], j};
     std::ranges::stable_sort(
-        line, [](T a, T b) { return (kDescending ? b < a : a < b) || (a == a && b != b); },  // NOLINT
+        line,
+        [](T a, T b) { return (kDescending ? b < a : a < b) || (a == a && b != b); },  // NOLINT
         &std::pair<T, int64_t>::first);
     for (int64_t j = 0; j < axis.extent; ++j) out[first + j * axis.inner] = line[j].second;
   });
@@ -125,7 +126,8 @@ Resolution ResolveReduction(const KernelCall& call) {
     case Op::kArgsort: {
       // Lowering widens the others, since each sort is a lot of code.
       const auto sort = [&]<typename T>(T) {
-        return AlongAxis(call, call.node().Flag("descending") ? Argsort<T, true> : Argsort<T, false>);
+        return AlongAxis(call,
+                         call.node().Flag("descending") ? Argsort<T, true> : Argsort<T, false>);
       };
       if (dtype == DType::kFloat64) return sort(double{});
       return dtype == DType::kRing128 ? Resolution(sort(int128{})) : std::nullopt;

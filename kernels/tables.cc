@@ -5,8 +5,8 @@
 #include <map>
 #include <memory>
 
-#include "kernels/families.h"
 #include "kernels/bits.h"
+#include "kernels/families.h"
 
 namespace moose {
 namespace {
@@ -111,7 +111,8 @@ Resolution ResolveTables(const KernelCall& call) {
   if (dtype != DType::kRing128) return std::nullopt;
   switch (call.op()) {
     case Op::kGroupBy: return GroupBy<int128>(call);
-    case Op::kPseudonyms: return Kernel{Kernel::Kind::kWhole, "OpenSSL", Cpu::kPortable, Pseudonyms};
+    case Op::kPseudonyms:
+      return Kernel{Kernel::Kind::kWhole, "OpenSSL", Cpu::kPortable, Pseudonyms};
     case Op::kMatch: {
       std::vector<size_t> sizes;
       for (int t = 0; t < operands; ++t) sizes.push_back(call.operand(t).count());

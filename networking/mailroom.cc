@@ -131,7 +131,8 @@ class Mailroom::Seat final : public Rendezvous {
     }
     if (aborted_) return;
     if (!letter.abort.ok()) return Fail(letter.abort, notices);
-    const auto [latest, is_first] = peer->seen.try_emplace(letter.key & ~kRepetitionBits, letter.key);
+    const auto [latest, is_first] =
+        peer->seen.try_emplace(letter.key & ~kRepetitionBits, letter.key);
     if (!is_first && std::exchange(latest->second, letter.key) >= letter.key) {
       return Fail(Error(StatusCode::kAborted, "{} sent {} the same message twice", letter.from_role,
                         role()),

@@ -24,7 +24,9 @@ struct Member {
 // one message must rise, so that a receiver need not remember them all.
 inline constexpr int kRepetitionShift = 35;
 inline constexpr uint64_t kRepetitionBits = ((uint64_t{1} << 25) - 1) << kRepetitionShift;
-constexpr uint64_t Repeated(uint64_t key, uint64_t count) { return key | count << kRepetitionShift; }
+constexpr uint64_t Repeated(uint64_t key, uint64_t count) {
+  return key | count << kRepetitionShift;
+}
 
 // One party's end of one run. A peer is a position in the run's members. Messages are matched by
 // sender and key, never by order. Only Abort and status may be called from a second thread.

@@ -16,7 +16,7 @@ bool IsFoldable(const Node& node) {
   using enum Op;
   // A product or an inverse can take far longer than its size suggests.
   constexpr Op kLeftToTheRun[] = {kInput, kLoad, kDraw,   kDeriveSeed, kOutput,
-                                  kSave,  kDot,  kMatMul, kInverse, kLoop};
+                                  kSave,  kDot,  kMatMul, kInverse,    kLoop};
   return node.op == kConstant || (std::ranges::count(kLeftToTheRun, node.op) == 0 &&
                                   node.value.count() <= kMostElementsFolded);
 }

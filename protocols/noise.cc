@@ -44,7 +44,8 @@ Number Laplace(const Number& like, Real scale) {
   const int bits = std::max((scale * kLaplaceReach).Exponent(), 1);
   std::vector<uint64_t> halves;  // Of each bit's probability, as a part of 2^64.
   for (int j = 0; j < bits; ++j) {
-    halves.push_back(static_cast<uint64_t>((Real(1, 63) / (1 + Exp(Real(1, j) / scale))).Rounded()));
+    halves.push_back(
+        static_cast<uint64_t>((Real(1, 63) / (1 + Exp(Real(1, j) / scale))).Rounded()));
   }
   const Tensor table = Tensor::Of({DType::kRing64, {bits, 1, 1}}, halves);
   const auto at = [&](RoleId host) { return trio.builder().Constant(host, table); };

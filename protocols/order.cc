@@ -110,7 +110,8 @@ Number Floor(Number x) {
 Number WholePart(Number x) {
   x = Narrowed(x);
   const int f = x.fractional();
-  const Number nudge = x.With(ToInteger(IsNegative(x), x.ring()) * (Power(f) - 1), {0, Power(f) - 1});
+  const Number nudge =
+      x.With(ToInteger(IsNegative(x), x.ring()) * (Power(f) - 1), {0, Power(f) - 1});
   Number whole = Shift(Floor(Add(x, nudge)), -f);
   whole.bound = whole.bound.And(x.bound.ShiftedDown(f));
   whole.fixed.reset();

@@ -66,7 +66,8 @@ Status Commit(const Job& job, RoleId self, const Handshake& handshake,
   for (auto& [origin, publish] : prepared) RETURN_IF_ERROR(At(graph.Describe(origin), publish()));
   if (keepers.empty()) return OkStatus();
   RETURN_IF_ERROR(Meet(job, self, keepers, rendezvous, first_key + 1));
-  for (auto& [origin, secret] : secrets) RETURN_IF_ERROR(At(graph.Describe(origin), secret.Settle()));
+  for (auto& [origin, secret] : secrets)
+    RETURN_IF_ERROR(At(graph.Describe(origin), secret.Settle()));
   return OkStatus();
 }
 

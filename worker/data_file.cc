@@ -2,9 +2,9 @@
 
 #include <absl/strings/ascii.h>
 
+#include "ir/quoting.h"
 #include "worker/csv/csv.h"
 #include "worker/npy.h"
-#include "ir/quoting.h"
 
 namespace moose {
 

@@ -11,10 +11,10 @@
 #include "ir/interruption.h"
 #include "ir/quoting.h"
 #include "worker/admission.h"
+#include "worker/commit.h"
 #include "worker/executor.h"
 #include "worker/handshake.h"
 #include "worker/inputs.h"
-#include "worker/commit.h"
 
 namespace moose {
 namespace {
@@ -159,7 +159,9 @@ class Party {
     // A right guess confirms its plan, so it is made only with the memory for that plan.
     PlanCache::Guess guess = plans_.Latest(*job_.program, options, self_);
     if (!admission.Admit(rendezvous, guess.memory).ok()) guess = {};
-    ASSIGN_OR_RETURN(Shapes shapes, handshake.Greet(inputs_->shapes, OffersOf(graph_, inputs_->stored), guess.digests));
+    ASSIGN_OR_RETURN(
+        Shapes shapes,
+        handshake.Greet(inputs_->shapes, OffersOf(graph_, inputs_->stored), guess.digests));
     ASSIGN_OR_RETURN(const NamedTensors parts,
                      ChooseParts(*job_.program, inputs_->stored, handshake.offers(), shapes));
     for (const auto& [key, value] : parts) inputs_->values[key] = value;

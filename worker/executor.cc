@@ -43,7 +43,9 @@ class Executor {
         slots_(plan.slots) {}
 
   // Null at the end.
-  const Plan::Step* next() const { return next_ < plan_.steps.size() ? &plan_.steps[next_] : nullptr; }
+  const Plan::Step* next() const {
+    return next_ < plan_.steps.size() ? &plan_.steps[next_] : nullptr;
+  }
 
   Status RunNext() {
     const Plan::Step& step = plan_.steps[next_++];
@@ -137,7 +139,9 @@ class Executor {
   }
 
   Status Run(const Plan::Index& index) {
-    const auto is_its = [&](const Frame& frame) { return frame.begin && frame.begin->loop == index.loop; };
+    const auto is_its = [&](const Frame& frame) {
+      return frame.begin && frame.begin->loop == index.loop;
+    };
     const std::array value = {std::ranges::find_if(frames_, is_its)->index};
     slots_[index.slot] = Tensor::Of({DType::kUint64, Dims()}, value).buffer();
     return OkStatus();

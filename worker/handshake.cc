@@ -57,7 +57,8 @@ StatusOr<std::vector<Offer>> OffersIn(const wire::Hello& hello) {
   for (const wire::Hello::Offer& offer : hello.offers()) {
     const auto& extents = offer.shape().extents();
     offers.push_back({offer.shape().name(), offer.sharing(), offer.settled(),
-                      Dims(extents.begin(), extents.end()), static_cast<uint8_t>(offer.signed_bits())});
+                      Dims(extents.begin(), extents.end()),
+                      static_cast<uint8_t>(offer.signed_bits())});
     RETURN_IF_ERROR(CheckDims(offers.back().dims));
   }
   return offers;
@@ -93,7 +94,8 @@ void Handshake::Send(RoleId peer, const std::string& message) {
   rendezvous_.Send(peer, key_, Buffer::CopyOf(message));
 }
 
-StatusOr<Shapes> Handshake::Greet(const Shapes& own_shapes, const std::vector<Offer>& own_offers, const PlanCache::Digests& guess) {
+StatusOr<Shapes> Handshake::Greet(const Shapes& own_shapes, const std::vector<Offer>& own_offers,
+                                  const PlanCache::Digests& guess) {
   wire::Hello ours = HelloWith(guess);
   ours.set_program_digest(job_.program->digest);
   ours.set_roles_digest(RolesDigest(members_));

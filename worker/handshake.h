@@ -19,7 +19,8 @@ class Handshake {
             Rendezvous& rendezvous, uint64_t first_key);
 
   // Returns the shapes of all parties' inputs. `guess` saves a round if it proves right.
-  StatusOr<Shapes> Greet(const Shapes& own_shapes, const std::vector<Offer>& own_offers, const PlanCache::Digests& guess);
+  StatusOr<Shapes> Greet(const Shapes& own_shapes, const std::vector<Offer>& own_offers,
+                         const PlanCache::Digests& guess);
 
   // After Greet: every party's, by role; and a name that no other run has.
   const std::vector<std::vector<Offer>>& offers() const { return offers_; }

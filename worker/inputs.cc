@@ -63,8 +63,8 @@ StatusOr<Inputs> ReadInputs(const Job& job, RoleId role, Storage& storage) {
   for (const auto& [id, strings] : job.program->file_strings) {
     const Node& node = graph[id];
     if (node.op != Op::kLoad || std::ranges::count(node.placement.members(), role) == 0) continue;
-    const Status loaded =
-        Metered("loading the file", [&, load = id] { return Load(job, load, role, storage, inputs); });
+    const Status loaded = Metered(
+        "loading the file", [&, load = id] { return Load(job, load, role, storage, inputs); });
     if (!loaded.ok()) return At(graph.Describe(id), loaded);
   }
   return inputs;

@@ -131,8 +131,9 @@ class FolderStorage : public Storage {
   StatusOr<Draft> Write(std::string_view key, const Tensor& value) const {
     ASSIGN_OR_RETURN(Place place, PlaceToSave(key, value.type()));
     ASSIGN_OR_RETURN(const std::vector<Buffer> parts, EncodeData(place.format, value));
-    return Draft::Write(std::move(place.folder), place.name, parts,
-                        place.permissions.value_or(place.format == DataFormat::kShares ? 0600 : 0666));
+    return Draft::Write(
+        std::move(place.folder), place.name, parts,
+        place.permissions.value_or(place.format == DataFormat::kShares ? 0600 : 0666));
   }
 
   const Descriptor root_;

@@ -21,8 +21,8 @@ Json ToJson(const Graph& graph, const Provenance& from) {
 Json ReviewAsJson(const Proposal& proposal, const Review& review) {
   const Graph& graph = proposal.program->graph;
   Json json = {{"version", 1}, {"program", proposal.name}, {"terms", ToJson(proposal.terms)}};
-  for (const char* list :
-       {"warnings", "files", "learnings", "sharings", "arguments", "protecting", "saturating", "wrapping"}) {
+  for (const char* list : {"warnings", "files", "learnings", "sharings", "arguments", "protecting",
+                           "saturating", "wrapping"}) {
     json[list] = Json::array();
   }
   const auto add = [&](const char* list, NodeId operation, const Json& fields) {

@@ -64,7 +64,9 @@ std::string Whose(const Graph& graph, const Provenance& from) {
   return sources.empty() ? "nobody" : fmt::to_string(fmt::join(sources, ", "));
 }
 
-std::string Labelled(const Node& node) { return fmt::format("{} ({})", Shown(node.name), Name(node.op)); }
+std::string Labelled(const Node& node) {
+  return fmt::format("{} ({})", Shown(node.name), Name(node.op));
+}
 
 class Composer {
  public:
@@ -79,7 +81,8 @@ class Composer {
     const std::string reader = reader_ < 0 ? "" : " for " + Shown(terms_.role);
     return {fmt::format("Review of {}{}", Shown(proposal_.name), reader),
             Facts(),
-            {Warnings(), Files(), Values(), Protections(), Sharings(), SideEffects(), Arguments(), Checks()},
+            {Warnings(), Files(), Values(), Protections(), Sharings(), SideEffects(), Arguments(),
+             Checks()},
             Parties(),
             Flows()};
   }
@@ -142,12 +145,12 @@ class Composer {
       const Node& node = graph_[use.operation];
       const std::string part = node.placement.is_secret() ? "its share of " : "";
       const std::string read = part.empty() ? DescribeColumns(use, terms_) : part + "a secret";
-      section.rows.push_back(
-          {{LineOf(node), Shown(graph_.roles[use.role]), use.query ? "reads" : "writes",
-            DescribeKey(use, terms_),
-            use.query ? fmt::format("as {}: {}", Shown(node.name), read)
-                      : part + Shown(graph_[node.operands[1]].name) + ", in place of what is there"},
-           use.role == reader_});
+      section.rows.push_back({{LineOf(node), Shown(graph_.roles[use.role]),
+                               use.query ? "reads" : "writes", DescribeKey(use, terms_),
+                               use.query ? fmt::format("as {}: {}", Shown(node.name), read)
+                                         : part + Shown(graph_[node.operands[1]].name) +
+                                               ", in place of what is there"},
+                              use.role == reader_});
     }
     if (section.rows.empty()) section.lead = "The program uses no file, and so needs no approval.";
     return section;
@@ -188,7 +191,8 @@ class Composer {
                     "These protect only the results that are computed from them.",
                     {"Line", "Operation", "It"}};
     for (const NodeId id : review_.protecting) {
-      section.rows.push_back({{LineOf(graph_[id]), Labelled(graph_[id]), DescribeProtection(graph_[id])}});
+      section.rows.push_back(
+          {{LineOf(graph_[id]), Labelled(graph_[id]), DescribeProtection(graph_[id])}});
     }
     if (section.rows.empty()) section.lead = "The program neither groups rows nor adds noise.";
     return section;

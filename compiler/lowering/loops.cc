@@ -39,7 +39,8 @@ bool Lowerer::LowerLoopOperator(NodeId id) {
 Lowerer::Value Lowerer::ReadyToCarry(const Node& carry, NodeId id) {
   Value ready{values_[id].dtype};
   if (carry.placement.kind == Placement::Kind::kAdditive || !kNumbers.Has(ready.dtype)) {
-    Refuse(InvalidArgument("a loop carries numbers on a host, a mirrored or a replicated placement"));
+    Refuse(
+        InvalidArgument("a loop carries numbers on a host, a mirrored or a replicated placement"));
   }
   if (values_[id].is_secret()) {  // No Mux can drop these any more.
     for (const Fault& fault : std::exchange(values_[id].faults, {})) {

@@ -350,8 +350,8 @@ Lowerer::Value Lowerer::LowerSecret(NodeId id, Parties& parties) {
   Value result{.faults = InheritFaults(node, operands)};
   parties.guard.Begin(conditional_[id], node.Flag("saturate"));
   const Number& z = result.sharings.emplace_back(
-      IsOnRows(node.op) ? RowsOnShares(node, operands, values_[node.operands[0]].dtype, shape,
-                                       parties.orderings)
+      IsOnRows(node.op)
+          ? RowsOnShares(node, operands, values_[node.operands[0]].dtype, shape, parties.orderings)
       : kRings.Has(main) || main == DType::kUint64
           ? LowerIntegersOnShares(node, main, operands, shape, constants_)
           : LowerOnShares(node, operands, shape, constants_));

@@ -4,10 +4,10 @@
 #include <optional>
 #include <vector>
 
+#include "compiler/lowering/rows.h"
 #include "compiler/lowering/values.h"
 #include "compiler/options.h"
 #include "protocols/guard.h"
-#include "compiler/lowering/rows.h"
 
 namespace moose {
 
@@ -93,7 +93,7 @@ class Lowerer {
   std::vector<bool> conditional_;
   std::vector<Value> values_;
   std::list<Parties> parties_;
-  std::vector<NodeId> open_loops_;               // Their Loop operations, outermost first.
+  std::vector<NodeId> open_loops_;             // Their Loop operations, outermost first.
   absl::flat_hash_map<NodeId, Value> finals_;  // By Carry that has a Next.
 };
 

@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "compiler/lowering/model_operators.h"
-#include "compiler/lowering/values.h"
 #include "compiler/lowering/rows.h"
+#include "compiler/lowering/values.h"
 
 namespace moose {
 namespace {

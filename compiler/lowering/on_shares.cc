@@ -3,10 +3,10 @@
 #include "compiler/lowering/values.h"
 #include "protocols/comparison.h"
 #include "protocols/guard.h"
+#include "protocols/noise.h"
 #include "protocols/order.h"
 #include "protocols/reals/division.h"
 #include "protocols/reals/functions.h"
-#include "protocols/noise.h"
 
 namespace moose {
 namespace {

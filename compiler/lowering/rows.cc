@@ -4,8 +4,8 @@ namespace moose {
 
 bool IsOnRows(Op op) {
   using enum Op;
-  constexpr Op kOps[] = {kCarry,  kSliceAt, kSetAt,  kSort,  kArgsort, kSortBy, kGather,
-                         kShuffle, kCumSum, kSumTo, kScatter, kJoin,   kGroupBy};
+  constexpr Op kOps[] = {kCarry,   kSliceAt, kSetAt, kSort,    kArgsort, kSortBy, kGather,
+                         kShuffle, kCumSum,  kSumTo, kScatter, kJoin,    kGroupBy};
   return std::ranges::count(kOps, op) > 0;
 }
 
@@ -28,8 +28,9 @@ Layout KeysInLines(const Node& node, const Dims& keys, const Dims& x) {
   const Layout lines = AlongLastAxis(node, x).there;
   if (keys == x) return lines;
   if (keys == Dims{lines.dims.back()}) return Layout::Dense(keys);
-  Refuse(InvalidArgument("keys of shape {} cannot order shape {}: they must have that shape, or [{}]",
-                         ToString(keys), ToString(x), lines.dims.back()));
+  Refuse(
+      InvalidArgument("keys of shape {} cannot order shape {}: they must have that shape, or [{}]",
+                      ToString(keys), ToString(x), lines.dims.back()));
 }
 
 Dims SlicedDims(const Node& node, Wire index, const Dims& dims) {
@@ -68,7 +69,8 @@ Layout IdsOfRows(DType dtype, const Dims& ids, const Dims& rows) {
 void CheckJoinOperands(size_t count) {
   constexpr size_t kMostTables = 16;
   if (count % 2 == 0 && count >= 4 && count <= 2 * kMostTables) return;
-  Refuse(InvalidArgument("it takes the ids and then the rows of each of 2 to {} tables", kMostTables));
+  Refuse(
+      InvalidArgument("it takes the ids and then the rows of each of 2 to {} tables", kMostTables));
 }
 
 }  // namespace moose

@@ -28,7 +28,8 @@ Wire Ordered(const Node& node, Wire first, Wire x) {
       case Op::kGather:
         return Pick(Regrouped(Cast(first, DType::kRing64), {ElementCount(indices)}), lines);
       case Op::kShuffle:
-        return Pick(DrawPermutation(x.builder(), x.host(), x.host(), {lines.dims().back()})[0], lines);
+        return Pick(DrawPermutation(x.builder(), x.host(), x.host(), {lines.dims().back()})[0],
+                    lines);
       case Op::kArgsort: return SortedOrder(node, first, x.dims());
       default: return Pick(SortedOrder(node, first, x.dims()), lines);
     }
@@ -51,7 +52,8 @@ Wire Range(Wire x, int axis, int64_t start, int64_t length) {
 Clear Joined(std::span<const Clear> operands) {
   CheckJoinOperands(operands.size());
   Clear result = operands[1];
-  if (!(kFixed | kFloats).Has(result.dtype)) Refuse(InvalidArgument("the rows must be real numbers"));
+  if (!(kFixed | kFloats).Has(result.dtype))
+    Refuse(InvalidArgument("the rows must be real numbers"));
   Builder& builder = result.wire.builder();
   const RoleId host = result.wire.host();
   std::vector<Wire> ids;
@@ -65,9 +67,11 @@ Clear Joined(std::span<const Clear> operands) {
     result.bound = result.bound.Or(rows.bound).Or({0, Power(result.precision.fractional)});
   }
   const Wire match = builder.Emit(Op::kMatch, host, ids);
-  const Wire matched = Extract(Range(match, 0, match.dims()[0] - fewest, fewest), 0, 1, DType::kBit);
+  const Wire matched =
+      Extract(Range(match, 0, match.dims()[0] - fewest, fewest), 0, 1, DType::kBit);
   const DType dtype = result.wire.dtype();
-  std::vector<Wire> lines = {Regrouped(Cast(matched, dtype), {1, fewest}) << result.precision.fractional};
+  std::vector<Wire> lines = {Regrouped(Cast(matched, dtype), {1, fewest})
+                             << result.precision.fractional};
   for (size_t t = 0; t < ids.size(); ++t) {
     const Wire rows = operands[2 * t + 1].wire;
     lines.push_back(Pick(Range(match, 0, first, fewest), View(rows, Transposed(rows.dims()))));
@@ -84,12 +88,15 @@ Clear Grouped(const Node& node, Wire valid, const Clear& keys, Clear values) {
   const Dims dims = OrRefuse(GroupedDims(node, valid.dims(), keys.wire.dims(), values.wire.dims()));
   const DType dtype = values.wire.dtype();
   const int f = values.precision.fractional, spare = WordBits(dtype) - BitLength(dims[0]) - 1;
-  if (values.is_fixed() && f >= spare) Refuse(InvalidArgument("the type cannot count {} rows", dims[0]));
+  if (values.is_fixed() && f >= spare)
+    Refuse(InvalidArgument("the type cannot count {} rows", dims[0]));
   if (values.is_fixed()) values = LimitedToBits(values, spare);
   const Wire groups =
-      Cast(Emit(Op::kGroupBy, {valid, Widened(keys.wire), Widened(values.wire)}, node.attributes), dtype);
+      Cast(Emit(Op::kGroupBy, {valid, Widened(keys.wire), Widened(values.wire)}, node.attributes),
+           dtype);
   values.wire = f == 0 ? groups
-                       : Emit(Op::kConcat, {Range(groups, 1, 0, 1) << f, Range(groups, 1, 1, dims[1] - 1)}, {1});
+                       : Emit(Op::kConcat,
+                              {Range(groups, 1, 0, 1) << f, Range(groups, 1, 1, dims[1] - 1)}, {1});
   values.bound = values.bound.Or({0, Power(f)}).Times(std::max<int64_t>(dims[0], 1)).Or(keys.bound);
   return values;
 }
@@ -118,7 +125,8 @@ Clear RowsOnHost(const Node& node, std::span<const Clear> operands) {
       return SumBy(x, TermsOfSumTo(dims, shape), [&](Wire part) { return SumTo(part, shape); });
     }
     case Op::kScatter: {
-      if (operands[1].dtype != DType::kUint64) Refuse(InvalidArgument("the numbers must be Uint64"));
+      if (operands[1].dtype != DType::kUint64)
+        Refuse(InvalidArgument("the numbers must be Uint64"));
       const Wire numbers = Cast(operands[1].wire, DType::kRing64);
       return SumBy(x, ElementCount(dims),
                    [&](Wire part) { return Scattered(numbers, part, ShapeValue(operands[0])); });
@@ -127,7 +135,8 @@ Clear RowsOnHost(const Node& node, std::span<const Clear> operands) {
     case Op::kGroupBy: return Grouped(node, first, operands[1], x);
     case Op::kArgsort: {
       const bool as_ring = node.result.dtype == DType::kRing64;
-      return Clear::Plain(Cast(Ordered(node, first, x.wire), as_ring ? DType::kRing64 : DType::kUint64));
+      return Clear::Plain(
+          Cast(Ordered(node, first, x.wire), as_ring ? DType::kRing64 : DType::kUint64));
     }
     default: x.wire = Ordered(node, first, x.wire); return x;
   }

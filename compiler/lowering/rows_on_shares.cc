@@ -21,7 +21,8 @@ void CheckSameType(const Number& x, const Number& y) {
 const Ordering& OrderOf(const Node& node, const Number& keys, DType dtype, const Dims& x,
                         Orderings& orderings) {
   const Number lines = View(keys, KeysInLines(node, keys.shares.dims, x));
-  const std::vector<Column> bits = SortKeys(lines, node.Flag("descending"), dtype == DType::kUint64);
+  const std::vector<Column> bits =
+      SortKeys(lines, node.Flag("descending"), dtype == DType::kUint64);
   std::vector<NodeId> wires;
   LoopId loop = kNoLoop;
   for (const Column& word : bits) {
@@ -58,7 +59,8 @@ Number Gathered(const Node& node, const Number& indices, DType dtype, const Numb
     if (flat.shares.is_public()) {
       Dims dims = lines.dims;
       dims.back() = flat.shares.count();
-      return MapLinear(lines, dims, [&](Wire part) { return Pick(flat.shares.CopyAt(part.host()), part); });
+      return MapLinear(lines, dims,
+                       [&](Wire part) { return Pick(flat.shares.CopyAt(part.host()), part); });
     }
     if (flat.bound.below > 0 || flat.bound.above >= extent) {
       const Number last = flat.With(Shared::Constant(*lines.trio, DType::kRing64, extent - 1),
@@ -85,11 +87,15 @@ Number SetAt(const Node& node, const Shared& index, const Number& x, const Numbe
   Builder& builder = index.trio->builder();
   const Dims &dims = x.shares.dims, one = SlicedDims(node, index.dealers_copy, dims);
   const auto set = [&](RoleId host, Wire whole, Wire part) {
-    return Emit(Op::kSetAt, {index.CopyAt(host), builder.Solid(whole, host, x.ring(), dims),
-                             builder.Solid(part, host, x.ring(), one)}, node.attributes);
+    return Emit(Op::kSetAt,
+                {index.CopyAt(host), builder.Solid(whole, host, x.ring(), dims),
+                 builder.Solid(part, host, x.ring(), one)},
+                node.attributes);
   };
-  const Shared others = MapLinear(Masked(x.shares), dims, [&](Wire part) { return set(part.host(), part, {}); });
-  const Shared placed = MapLinear(Masked(value.shares), dims, [&](Wire part) { return set(part.host(), {}, part); });
+  const Shared others =
+      MapLinear(Masked(x.shares), dims, [&](Wire part) { return set(part.host(), part, {}); });
+  const Shared placed =
+      MapLinear(Masked(value.shares), dims, [&](Wire part) { return set(part.host(), {}, part); });
   return x.With(others + placed, x.bound.Or(value.bound));
 }
 
@@ -106,7 +112,8 @@ Number Joined(const Node& node, std::span<const Number> operands) {
     CheckSameType(like, rows);
     CheckSameType(operands[0], ids);
     const DType dtype = ids.fixed ? DType::kFixed64 : ids.ring();
-    tables.push_back({View(ids, IdsOfRows(dtype, ids.shares.dims, rows.shares.dims)), ByColumns(rows)});
+    tables.push_back(
+        {View(ids, IdsOfRows(dtype, ids.shares.dims, rows.shares.dims)), ByColumns(rows)});
     result = {std::min(result[0], rows.shares.dims[0]), result[1] + rows.shares.dims[1]};
   }
   if (result[0] == 0) return like.With(Shared::Zero(*like.shares.trio, like.ring(), result), {});
@@ -136,7 +143,8 @@ Number RowsOnShares(const Node& node, std::span<const Number> operands, DType fi
                    [&](Wire part) { return Emit(Op::kCumSum, {part}, node.attributes); });
     case Op::kSumTo:
       if (dims == shape) return x;
-      return SumBy(x, TermsOfSumTo(dims, shape), shape, [&](Wire part) { return SumTo(part, shape); });
+      return SumBy(x, TermsOfSumTo(dims, shape), shape,
+                   [&](Wire part) { return SumTo(part, shape); });
     case Op::kScatter: {
       const Shared& numbers = operands[0].shares;
       if (!numbers.is_public() || operands[0].fixed) {

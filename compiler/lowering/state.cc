@@ -59,7 +59,8 @@ Lowerer::Value Lowerer::LoadShares(const Node& node, Parties& parties) {
   absl::flat_hash_map<RoleId, Wire> parts;
   for (const RoleId holder : node.placement.members()) {
     const Wire no_text = builder_.Constant(holder, Tensor::OfString(""));
-    parts[holder] = builder_.Emit(Op::kLoad, holder, {{no_text, no_text}}, {dims}, {stored.ring(), dims});
+    parts[holder] =
+        builder_.Emit(Op::kLoad, holder, {{no_text, no_text}}, {dims}, {stored.ring(), dims});
     builder_.graph().nodes[parts[holder].id()].name = node.name;
   }
   const Shared shares = FromReplicated(parties.trio, [&](RoleId holder, RoleId other) {
@@ -67,7 +68,8 @@ Lowerer::Value Lowerer::LoadShares(const Node& node, Parties& parties) {
     return View(parts[holder], *Layout::Index(dims, 0, second));
   });
   const auto announced = shapes_.find(BoundKey(node));
-  const int64_t bits = announced == shapes_.end() ? shares.modulus : ElementCount(announced->second);
+  const int64_t bits =
+      announced == shapes_.end() ? shares.modulus : ElementCount(announced->second);
   Number x{&parties.guard, shares,
            Bound::OfSignedBits(static_cast<int>(std::clamp<int64_t>(bits, 1, shares.modulus)))};
   if (kFixed.Has(stored.dtype)) x.fixed = {stored.integral, stored.fractional};

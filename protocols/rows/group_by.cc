@@ -1,9 +1,9 @@
 #include "protocols/rows/group_by.h"
 
+#include "protocols/comparison.h"
 #include "protocols/guard.h"
 #include "protocols/order.h"
 #include "protocols/rows/sort.h"
-#include "protocols/comparison.h"
 
 namespace moose {
 namespace {
@@ -93,7 +93,8 @@ Number GroupBy(const Shared& valid, Number keys, Number values, const Aggregates
       CumSum(Lines(values, 0, sums).shares), keys.shares};
   if (extremes > 0) {
     const Number negated = Negate(Lines(values, sums, aggregates.minima));
-    const Number x = Concat({{negated, Lines(values, sums + aggregates.minima, aggregates.maxima)}}, 0);
+    const Number x =
+        Concat({{negated, Lines(values, sums + aggregates.minima, aggregates.maxima)}}, 0);
     const Number largest = x.With(RunningMaxima(x, Masked(x.shares), Padded(same, 1, 0)), x.bound);
     parts.push_back(-Lines(largest, 0, aggregates.minima).shares);
     parts.push_back(Lines(largest, aggregates.minima, aggregates.maxima).shares);

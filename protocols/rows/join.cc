@@ -29,7 +29,8 @@ Number Assembled(std::span<const JoinedTable> tables, std::vector<Shared> parts,
   Bound bound = {0, one};
   for (const JoinedTable& table : tables) bound = bound.Or(table.columns.bound);
   const Shared zero = Shared::Zero(*matched.trio, like.ring(), {});
-  const Shared ones = View(ToInteger(matched, like.ring()) * one, Layout::Dense({1, matched.count()}));
+  const Shared ones =
+      View(ToInteger(matched, like.ring()) * one, Layout::Dense({1, matched.count()}));
   // In the order of the ids, the matches would show how they rank among all of them.
   return like.With(Shuffle(Concat({{ones, Mux(matched, Concat(parts, 0), zero)}}, 0)), bound);
 }
@@ -124,7 +125,8 @@ Number JoinByTags(std::span<const JoinedTable> tables) {
   }
   const Wire match = Emit(Op::kMatch, {tags[0], tags[1]});
 
-  // A shuffle whose second permutation the matcher chooses, so that the two give the order it wants.
+  // A shuffle whose second permutation the matcher chooses, so that the two give the order it
+  // wants.
   const int64_t fewest = FewestRows(tables);
   std::vector<Shared> parts;
   for (const int t : {0, 1}) {

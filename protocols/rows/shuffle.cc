@@ -92,8 +92,8 @@ Shared Ordering::Apply(const Shared& x) const {
 
 Shared Ordering::Undo(const Shared& y) const {
   const Pair shuffled = shuffler_.Forward(y).shares;
-  return AsShared(y, {Place(shuffled_sources_[0], shuffled[0]),
-                      Place(shuffled_sources_[1], shuffled[1])});
+  return AsShared(
+      y, {Place(shuffled_sources_[0], shuffled[0]), Place(shuffled_sources_[1], shuffled[1])});
 }
 
 }  // namespace moose

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "compiler/expression.h"
+#include "compiler/gradient.h"
 #include "compiler/signatures.h"
 #include "python/native/native.h"
-#include "compiler/gradient.h"
 
 namespace moose::python {
 namespace {
@@ -107,7 +107,8 @@ void BindExpressions(py::module_& module) {
   module.def("operators", Operators);
   module.def("gradients", [](const Expression& loss, const std::vector<Expression>& variables,
                              std::shared_ptr<Site> site, std::string source) {
-    return OrRaise<py::value_error>(Gradients(loss, variables, {std::move(site), std::move(source)}));
+    return OrRaise<py::value_error>(
+        Gradients(loss, variables, {std::move(site), std::move(source)}));
   });
 }
 

@@ -4,11 +4,11 @@
 #include "ir/formats.h"
 #include "protocols/comparison.h"
 #include "protocols/order.h"
+#include "protocols/rows/join.h"
+#include "protocols/rows/sort.h"
 #include "protocols/sharing.h"
 #include "tests/protocols/bench.h"
 #include "tests/support/cluster.h"
-#include "protocols/rows/join.h"
-#include "protocols/rows/sort.h"
 
 namespace moose::test {
 namespace {
@@ -168,7 +168,8 @@ TEST(AMillionRows, AreSortedAndJoinedWithinTheirBudgets) {
     const Setting& setting = kSettings[i];
     const auto expect = [&](const char* name, const Bench& bench, Cost ceiling) {
       const Cost cost = CostOf(bench.Finish(), kRows);
-      RecordProperty(fmt::format("{}{}", name, setting.k), fmt::format("{} / {}", cost.rounds, cost.bits));
+      RecordProperty(fmt::format("{}{}", name, setting.k),
+                     fmt::format("{} / {}", cost.rounds, cost.bits));
       EXPECT_LE(cost.rounds, ceiling.rounds) << name << ", k = " << setting.k;
       EXPECT_LE(cost.bits, ceiling.bits) << name << ", k = " << setting.k;
     };

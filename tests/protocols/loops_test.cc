@@ -1,11 +1,12 @@
+#include <absl/strings/str_split.h>
+#include <gmock/gmock.h>
+
+#include <atomic>
 #include <set>
 
 #include "compiler/disclosure.h"
 #include "ir/formats.h"
 #include "tests/support/cluster.h"
-#include <absl/strings/str_split.h>
-#include <atomic>
-#include <gmock/gmock.h>
 
 namespace moose::test {
 namespace {
@@ -18,11 +19,14 @@ ProgramText Repeating(int64_t count, int64_t inner_count = 1) {
   const auto x = p.Input(Reals(std::vector(64, 1.0)), "alice", kWide);
   const auto y = p.Input(Reals(std::vector(64, 1.0)), "bob", kWide);
   const auto loop = [&](int64_t times, const ProgramText::Value& first, const auto& body) {
-    const auto carry = p.Add("Carry", {p.Add(fmt::format("Loop{{count = {}}}", times), {}, kIndex), first});
-    return p.Add("Final", {p.Add("Repeat", {p.Add("Next", {carry, body(carry)}, "HostUnit")}), carry});
+    const auto carry =
+        p.Add("Carry", {p.Add(fmt::format("Loop{{count = {}}}", times), {}, kIndex), first});
+    return p.Add("Final",
+                 {p.Add("Repeat", {p.Add("Next", {carry, body(carry)}, "HostUnit")}), carry});
   };
   p.Output(loop(count, x, [&](const auto& outer) {
-    return loop(inner_count, outer, [&](const auto& v) { return p.Add("Relu", {p.Add("Mul", {v, y})}); });
+    return loop(inner_count, outer,
+                [&](const auto& v) { return p.Add("Relu", {p.Add("Mul", {v, y})}); });
   }));
   return p;
 }
@@ -48,7 +52,8 @@ TEST(Loops, APadFromOutsideTheLoopIsFound) {
   ASSERT_EQ(CheckDisclosures(program->graph, sound), OkStatus());
   int tried = 0;
   for (const ClassifiedSend& message : ClassifySends(program->graph, sound)) {
-    if (message.kind != ClassifiedSend::Kind::kPadded || sound.graph[message.send].loop == kNoLoop) continue;
+    if (message.kind != ClassifiedSend::Kind::kPadded || sound.graph[message.send].loop == kNoLoop)
+      continue;
     Schedule faulty = sound;
     LoopId& loop = faulty.graph.nodes[message.draw].loop;
     loop = sound.graph.loops[loop].parent;
@@ -73,14 +78,20 @@ TEST(Loops, AreCompiledOnceAndShareWhatDoesNotChangeOnce) {
 
 TEST(Loops, KeepTheDealerAFewIterationsAhead) {
   std::atomic<int64_t> received = 0, furthest = 0;
-  const auto iteration = [](uint64_t key) { return static_cast<int64_t>((key & kRepetitionBits) >> kRepetitionShift); };
-  const Cluster::Hooks hooks{
-      .before_send = [&](const Sent& sent, Rendezvous&, int) {
-        if (sent.from == "carole") furthest = std::max<int64_t>(furthest, iteration(sent.key) - received);
-      },
-      .before_receive = [&](const std::string& role, uint64_t key) {
-        if (role == "bob") received = std::max<int64_t>(received, iteration(key));
-      }};
+  const auto iteration = [](uint64_t key) {
+    return static_cast<int64_t>((key & kRepetitionBits) >> kRepetitionShift);
+  };
+  const Cluster::Hooks hooks{.before_send =
+                                 [&](const Sent& sent, Rendezvous&, int) {
+                                   if (sent.from == "carole")
+                                     furthest = std::max<int64_t>(furthest,
+                                                                  iteration(sent.key) - received);
+                                 },
+                             .before_receive =
+                                 [&](const std::string& role, uint64_t key) {
+                                   if (role == "bob")
+                                     received = std::max<int64_t>(received, iteration(key));
+                                 }};
   ASSERT_EQ(Cluster().Run(Cluster::Jobs(Repeating(1, 400)), hooks).status(), OkStatus());
   EXPECT_LE(furthest, 32);
 }
@@ -98,11 +109,15 @@ TEST(Loops, ThatAreNotWellFormedAreRefused) {
       {"c = Carry(x, x)\nout = Output(c)", "operand 1 must be a Loop"},
       {"out = Output(c)", "Output cannot be in a loop"},
       {"n = Next(x, c)\nr = Repeat(n)\nf = Final(r, c)\nout = Output(f)", "must be a Carry"},
-      {"n = Next(c, c)\nm = Next(c, x)\nr = Repeat(n, m)\nf = Final(r, c)\nout = Output(f)", "already has a Next"},
-      {"d = Carry(i, x)\nn = Next(c, d)\nr = Repeat(n)\nf = Final(r, d)\nout = Output(f)", "has no Next"},
-      {"d = Carry(i, c)\nn = Next(d, d)\nr = Repeat(n)\nf = Final(r, d)\nout = Output(f)", "its own loop"},
+      {"n = Next(c, c)\nm = Next(c, x)\nr = Repeat(n, m)\nf = Final(r, c)\nout = Output(f)",
+       "already has a Next"},
+      {"d = Carry(i, x)\nn = Next(c, d)\nr = Repeat(n)\nf = Final(r, d)\nout = Output(f)",
+       "has no Next"},
+      {"d = Carry(i, c)\nn = Next(d, d)\nr = Repeat(n)\nf = Final(r, d)\nout = Output(f)",
+       "its own loop"},
       {"d = Carry(j, x)\nn = Next(c, d)\nm = Next(d, c)\nr = Repeat(n)\ns = Repeat(m)\n"
-       "f = Final(r, c)\ng = Final(s, d)\nh = Add(f, g)\nout = Output(h)", "loop"}};
+       "f = Final(r, c)\ng = Final(s, d)\nh = Add(f, g)\nout = Output(h)",
+       "loop"}};
   for (const auto& [lines, message] : cases) {
     std::string text;
     const std::string start = "x = Constant()\ni = Loop()\nj = Loop()\n";
@@ -111,14 +126,17 @@ TEST(Loops, ThatAreNotWellFormedAreRefused) {
       const size_t open = line.find('(');
       const std::string head(line.substr(0, open)), operands(line.substr(open));
       const bool is_unit = head.ends_with("Next") || head.ends_with("Repeat");
-      const std::vector<std::string> types(operands == "()" ? 0 : std::ranges::count(operands, ',') + 1, "Unknown");
+      const std::vector<std::string> types(
+          operands == "()" ? 0 : std::ranges::count(operands, ',') + 1, "Unknown");
       text += fmt::format("{}{}: ({}) -> {} {} @Host(alice)\n", head,
                           head.ends_with("Constant") ? "{value = HostUint64Tensor([1])}"
                           : head.ends_with("Loop")   ? "{count = 2}"
-                          : head.ends_with("Output") ? R"({tag = "y"})" : "",
+                          : head.ends_with("Output") ? R"({tag = "y"})"
+                                                     : "",
                           fmt::join(types, ", "), is_unit ? "HostUnit" : kIndex, operands);
     }
-    EXPECT_THAT(Message(Program::Create({"bad.moose", text}).status()), testing::HasSubstr(message)) << text;
+    EXPECT_THAT(Message(Program::Create({"bad.moose", text}).status()), testing::HasSubstr(message))
+        << text;
   }
 }
 

@@ -1,12 +1,13 @@
 // What shuffles, sorts, joins and groups show to each party.
+#include <gtest/gtest.h>
+
+#include <cmath>
 #include <map>
 
 #include "compiler/disclosure.h"
 #include "protocols/rows/sort.h"
 #include "tests/protocols/bench.h"
 #include "tests/support/cluster.h"
-#include <cmath>
-#include <gtest/gtest.h>
 
 namespace moose::test {
 namespace {
@@ -91,10 +92,15 @@ ProgramText OnTables(const std::string& op, const Words& left, const Words& righ
   return p;
 }
 
-const std::string kOperations[] = {
-    "Shuffle{axis = 0}", "Sort{axis = 0}", "Argsort{axis = 0}", "SortBy{axis = 0}", "Gather{axis = 0}",
-    "Join", "Join{by_tags = true}", "GroupBy{minima = 0, maxima = 1, min_count = 2}",
-    R"(AddNoise{distribution = "gaussian", scale = Float64(2.0)})"};
+const std::string kOperations[] = {"Shuffle{axis = 0}",
+                                   "Sort{axis = 0}",
+                                   "Argsort{axis = 0}",
+                                   "SortBy{axis = 0}",
+                                   "Gather{axis = 0}",
+                                   "Join",
+                                   "Join{by_tags = true}",
+                                   "GroupBy{minima = 0, maxima = 1, min_count = 2}",
+                                   R"(AddNoise{distribution = "gaussian", scale = Float64(2.0)})"};
 
 TEST(OperationsOnRows, SendOnlyWhatIsHiddenOrDeclared) {
   for (const std::string& op : kOperations) {
@@ -117,7 +123,8 @@ TEST(OperationsOnRows, SendTheSameSizesWhateverTheData) {
       const Outcome run = Cluster().Run(Cluster::Jobs(OnTables(op, left, right)));
       EXPECT_EQ(run.status(), OkStatus()) << op;
       std::map<std::string, std::vector<std::pair<uint64_t, size_t>>> by_link;
-      for (const Sent& sent : run.OfPlans()) by_link[sent.from + sent.to].emplace_back(sent.key, sent.size);
+      for (const Sent& sent : run.OfPlans())
+        by_link[sent.from + sent.to].emplace_back(sent.key, sent.size);
       return by_link;
     };
     EXPECT_EQ(sizes({0, 1, 2, 3}, {0, 1, 2, 3}), sizes({3, 1, 0, 2}, {7, 6, 5, 4})) << op;

@@ -20,7 +20,8 @@ StatusOr<std::vector<std::string>> Names(const nlohmann::json& list, std::string
     if (!entry.is_string()) return not_names;
     names.emplace_back(TrimCell(entry.get_ref<const std::string&>()));
     if (!seen.insert(names.back()).second) {
-      return InvalidArgument("the query {} {} twice", key == "categories" ? "lists" : "selects column",
+      return InvalidArgument("the query {} {} twice",
+                             key == "categories" ? "lists" : "selects column",
                              QuoteCell(names.back()));
     }
   }
@@ -67,8 +68,9 @@ StatusOr<CsvQuery> CsvQuery::Parse(std::string_view json) {
   }
   for (const auto& [column, texts] : query.categories) {
     if (std::ranges::count(query.columns, column) > 0 && !texts.empty()) continue;
-    return InvalidArgument("the query's categories of {} must be of a selected column, and not empty",
-                           QuoteCell(column));
+    return InvalidArgument(
+        "the query's categories of {} must be of a selected column, and not empty",
+        QuoteCell(column));
   }
   if (query.header == false && !query.columns.empty()) {
     return InvalidArgument("the query selects columns by name, but says that there is no header");

@@ -5,8 +5,8 @@
 #include "worker/csv/csv.h"
 #include "worker/csv/layout.h"
 #include "worker/csv/numbers.h"
-#include "worker/elements.h"
 #include "worker/csv/texts.h"
+#include "worker/elements.h"
 
 namespace moose {
 namespace {

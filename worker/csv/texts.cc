@@ -24,7 +24,8 @@ Status CsvTexts::Read(size_t position, std::string_view cell, DType dtype, std::
     if (code == codes_[position].end()) {
       return InvalidArgument("has a cell that is none of its categories; letter case counts");
     }
-    if (CsvNumbers().Read(code->second, dtype, element) == CsvNumbers::Outcome::kRead) return OkStatus();
+    if (CsvNumbers().Read(code->second, dtype, element) == CsvNumbers::Outcome::kRead)
+      return OkStatus();
     return InvalidArgument("has more categories than {} can hold", Name(dtype));
   }
   if (!kRings.Has(dtype) && dtype != DType::kUint64) {

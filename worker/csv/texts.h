@@ -18,7 +18,9 @@ class CsvTexts {
   explicit CsvTexts(const CsvQuery& query);
 
   // Whether the selected column at that position holds text.
-  bool Has(size_t position) const { return ids_ || (position < codes_.size() && !codes_[position].empty()); }
+  bool Has(size_t position) const {
+    return ids_ || (position < codes_.size() && !codes_[position].empty());
+  }
 
   // Writes one element. Refuses a category that is not listed and an id that was there before, in
   // words that follow the column's name.

@@ -50,8 +50,8 @@ std::vector<Offer> OffersOf(const Graph& graph, const StoredParts& parts) {
   for (const auto& [load, saves] : parts) {
     for (const StoredPart& save : saves) {
       const Dims& dims = save.parts.dims();
-      offers.push_back({graph[load].name, IdOf(save), save.settled, Dims(dims.begin() + 1, dims.end()),
-                        save.signed_bits});
+      offers.push_back({graph[load].name, IdOf(save), save.settled,
+                        Dims(dims.begin() + 1, dims.end()), save.signed_bits});
     }
   }
   return offers;

@@ -14,7 +14,9 @@ constexpr std::string_view kVersion = "1";
 constexpr size_t kLongestHeader = 1 << 16;
 constexpr size_t kDigestSize = 32;
 
-Status Damaged() { return Error(StatusCode::kDataLoss, "the file is damaged; restore it, or save again"); }
+Status Damaged() {
+  return Error(StatusCode::kDataLoss, "the file is damaged; restore it, or save again");
+}
 
 // Without its line feed. Empty if there is none.
 std::string_view TakeLine(std::string_view& text) {
@@ -25,17 +27,20 @@ std::string_view TakeLine(std::string_view& text) {
 
 StatusOr<StoredPart> TakeSave(std::string_view& text) try {
   const Json header = Json::parse(TakeLine(text));
-  StoredPart save{header.at("sharing"), header.at("value"),  header.at("settled"), header.at("type"),
-                  header.at("signed_bits"), header.at("holder"), header.at("others")};
+  StoredPart save{header.at("sharing"), header.at("value"),       header.at("settled"),
+                  header.at("type"),    header.at("signed_bits"), header.at("holder"),
+                  header.at("others")};
   TensorType type{.dims = {2}};
   for (const DType ring : {DType::kBit, DType::kRing64, DType::kRing128}) {
     if (header.at("ring").get<std::string>() == Name(ring)) type.dtype = ring;
   }
   for (const Json& extent : header.at("shape")) type.dims.push_back(extent);
-  if (type.dtype == DType::kUnknown || !CheckDims(type.dims).ok() || type.ByteSize() > text.size()) {
+  if (type.dtype == DType::kUnknown || !CheckDims(type.dims).ok() ||
+      type.ByteSize() > text.size()) {
     return Damaged();
   }
-  ASSIGN_OR_RETURN(save.parts, Tensor::Create(type, Buffer::CopyOf(text.substr(0, type.ByteSize()))));
+  ASSIGN_OR_RETURN(save.parts,
+                   Tensor::Create(type, Buffer::CopyOf(text.substr(0, type.ByteSize()))));
   text.remove_prefix(type.ByteSize());
   return save;
 } catch (const Json::exception&) {
