@@ -106,11 +106,14 @@ class Client final : public RemoteRuntime {
 
   StatusOr<RunResult> Results(std::string_view session_id, absl::Duration timeout,
                               std::stop_token stop) override {
-    return Revisit(wire::Request::RESULTS, session_id, timeout, std::move(stop));
+    const absl::Time deadline = absl::Now() + timeout;
+    // If a party lacks the session, the others wait for it, and would give no answer.
+    RETURN_IF_ERROR(Revisit(wire::Request::FIND, session_id, deadline, stop).status());
+    return Revisit(wire::Request::RESULTS, session_id, deadline, std::move(stop));
   }
 
   Status Abort(std::string_view session_id) override {
-    return Revisit(wire::Request::ABORT, session_id, absl::InfiniteDuration(), {}).status();
+    return Revisit(wire::Request::ABORT, session_id, absl::InfiniteFuture(), {}).status();
   }
 
   std::vector<StatusOr<WorkerStatus>> AskWorkers(absl::Duration timeout) override {
@@ -182,7 +185,7 @@ class Client final : public RemoteRuntime {
   }
 
   StatusOr<RunResult> Revisit(wire::Request::Kind kind, std::string_view session_id,
-                              absl::Duration timeout, std::stop_token stop) {
+                              absl::Time deadline, std::stop_token stop) {
     Gathering gathering(loop_, PartiesOf(members_), std::move(stop));
     std::vector<Party>& parties = gathering.parties();
     {
@@ -195,8 +198,8 @@ class Client final : public RemoteRuntime {
         gathering.Reach(party, [&, request] { gathering.Ask(party, request); });
       }
     }
-    RETURN_IF_ERROR(
-        gathering.Await(absl::Now() + timeout, [&] { return SessionVerdict(kind, parties); }));
+    RETURN_IF_ERROR(gathering.Await(deadline, [&] { return SessionVerdict(kind, parties); }));
+    if (kind != wire::Request::RESULTS) return RunResult{};
     const EventLoop::Guard guard(loop_);  // A spare role's worker may still answer.
     return Collect(parties);
   }

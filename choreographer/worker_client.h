@@ -23,7 +23,7 @@ class WorkerClient {
   WorkerClient(Transport& transport, std::string endpoint)
       : transport_(transport), endpoint_(std::move(endpoint)) {}
 
-  // Dials unless there is a link, and waits for a worker that has not started yet.
+  // Makes sure of a link that works, and waits for a worker that has not started yet.
   void Reach(uint64_t ticket, OnReached then);
 
   // Only of the process that Reach found, whose identity the caller has checked.
@@ -44,12 +44,16 @@ class WorkerClient {
     OnReached then;
   };
 
+  void Dial();
   void Adopt(const std::shared_ptr<Link>& link);
+  void OnEnd(const Status& status);
   bool ShouldRedial(const Status& failure);
+  void GiveUp(absl::Time cutoff, const Status& failure);
 
   Transport& transport_;
   const std::string endpoint_;
   std::shared_ptr<Link> link_;
+  absl::Time last_reply_ = absl::InfinitePast();
   bool dialling_ = false;
   Status dial_failure_;
   std::map<uint64_t, Reaching> reaching_;  // Tickets rise, so the oldest is first.

@@ -16,6 +16,8 @@ constexpr char kMethod[] = "/moose.v1.Networking/Exchange";
 // Sessions choose the addresses, and one that is not there is dialled for a while.
 constexpr size_t kMaxRoutes = 4096;
 constexpr absl::Duration kShutdownGrace = absl::Seconds(2);
+// Most runs hear from their peers sooner, and so cost no probe.
+constexpr absl::Duration kProbeDelay = absl::Milliseconds(20);
 
 Parcel ToParcel(Letter letter) {
   wire::Letter header;
@@ -28,20 +30,16 @@ Parcel ToParcel(Letter letter) {
   return {lane, header.SerializeAsString(), std::move(letter.payload)};
 }
 
-StatusOr<Letter> ToLetter(Parcel parcel) {
-  wire::Letter header;
-  if (!header.ParseFromString(parcel.header)) {
-    return Error(StatusCode::kDataLoss, "it sent a malformed message");
-  }
+Letter ToLetter(wire::Letter header, Parcel parcel) {
   if (parcel.refused_bytes > 0) {
     ToWire(At(header.to_role(), NoRoomFor(parcel.refused_bytes)), *header.mutable_abort());
   }
-  return Letter{std::move(*header.mutable_run_id()),
-                std::move(*header.mutable_from_role()),
-                std::move(*header.mutable_to_role()),
-                header.key(),
-                std::move(parcel.payload),
-                header.has_abort() ? FromWire(header.abort()) : OkStatus()};
+  return {std::move(*header.mutable_run_id()),
+          std::move(*header.mutable_from_role()),
+          std::move(*header.mutable_to_role()),
+          header.key(),
+          std::move(parcel.payload),
+          header.has_abort() ? FromWire(header.abort()) : OkStatus()};
 }
 
 class Router final : public GrpcNetwork, Courier {
@@ -69,21 +67,32 @@ class Router final : public GrpcNetwork, Courier {
   StatusOr<std::unique_ptr<Rendezvous>> Join(std::string_view run_id,
                                              std::span<const Member> members, int self,
                                              absl::Time deadline) override {
+    const EventLoop::Guard guard(loop_);  // No link ends between taking the seat and Connect.
     return mailroom_.Join(run_id, members, self, deadline);
   }
 
  private:
+  // A run that has yet to see a link work. One that is older than the run may be dead already, so
+  // the run's letters are kept, and go again on the next link if that one ends.
   struct Waiting {
     absl::Time since;
-    Letter letter;
+    std::vector<Letter> letters;
   };
 
   // Exists while it has a link or is dialling.
   struct Route {
     std::vector<std::shared_ptr<Link>> links;  // Two for a moment, if both ends dialled at once.
     bool dialling = false;
-    absl::Time last_needed;
-    std::vector<Waiting> waiting;  // For the first link.
+    absl::flat_hash_map<std::string, Waiting> waiting;  // By run.
+
+    Link& link() const {
+      const auto open = std::ranges::find_if(links, &Link::is_open);
+      return open == links.end() ? *links.front() : **open;
+    }
+
+    void ForgetWaiting(absl::Time up_to) {
+      absl::erase_if(waiting, [&](const auto& run) { return run.second.since <= up_to; });
+    }
   };
 
   bool IsLocal(const Member& member) const override {
@@ -92,7 +101,7 @@ class Router final : public GrpcNetwork, Courier {
 
   std::unique_ptr<Signal> NewSignal() override { return loop_.NewSignal(); }
 
-  void Connect(const Address& peer) override {
+  void Connect(const Address& peer, const std::string& run_id, bool heard) override {
     const EventLoop::Guard guard(loop_);
     if (routes_.size() >= kMaxRoutes && !routes_.contains(peer)) {
       return mailroom_.PeerLost(peer,
@@ -100,8 +109,56 @@ class Router final : public GrpcNetwork, Courier {
                                       "this worker already reaches for {} addresses", kMaxRoutes));
     }
     Route& route = routes_[peer];
-    route.last_needed = absl::Now();
-    if (!route.links.empty() || std::exchange(route.dialling, true)) return;
+    if (heard && !route.links.empty()) return;
+    route.waiting[run_id].since = absl::Now();
+    route.links.empty() ? Dial(peer) : ProbeSoon();
+  }
+
+  void Post(const Address& to, std::vector<Letter> letters) override {
+    const EventLoop::Guard guard(loop_);
+    const auto found = routes_.find(to);
+    if (found == routes_.end()) return;
+    Route& route = found->second;
+    for (const Letter& letter : letters) {
+      const auto run = route.waiting.find(letter.run_id);
+      if (run == route.waiting.end()) continue;
+      if (!letter.abort.ok()) {
+        std::erase_if(run->second.letters, [](const Letter& older) { return older.abort.ok(); });
+      }
+      run->second.letters.push_back(letter);
+    }
+    if (!route.links.empty()) Send(route.link(), std::move(letters));
+  }
+
+  static void Send(Link& link, std::vector<Letter> letters) {
+    for (Letter& letter : letters) {
+      const bool is_abort = !letter.abort.ok();
+      Parcel parcel = ToParcel(std::move(letter));
+      if (is_abort) {
+        link.Overtake(parcel.lane, std::move(parcel.header));
+      } else {
+        link.Send(std::move(parcel));
+      }
+    }
+    link.Flush();
+  }
+
+  // So that a peer which crashes before its first letter is not taken for one that has yet to
+  // start.
+  void ProbeSoon() {
+    if (std::exchange(probe_is_due_, true)) return;
+    loop_.After(kProbeDelay, [this] {
+      probe_is_due_ = false;
+      for (const auto& [address, route] : routes_) {
+        if (route.links.empty() || route.waiting.empty()) continue;
+        route.link().Probe(
+            [this, peer = address, asked = absl::Now()] { routes_.at(peer).ForgetWaiting(asked); });
+      }
+    });
+  }
+
+  void Dial(const Address& peer) {
+    if (std::exchange(routes_.at(peer).dialling, true)) return;
     transport_.Dial(
         {kMethod, peer.endpoint, peer.identity, peer.own_endpoint},
         [this, peer](const std::shared_ptr<Link>& link) {
@@ -111,46 +168,11 @@ class Router final : public GrpcNetwork, Courier {
         [this, peer](const Status& status) { return ShouldRedial(peer, status); });
   }
 
-  void Post(const Address& to, std::vector<Letter> letters) override {
-    const EventLoop::Guard guard(loop_);
-    const auto found = routes_.find(to);
-    if (found == routes_.end()) return;
-    Route& route = found->second;
-    if (route.links.empty()) {
-      for (Letter& letter : letters) {
-        if (!letter.abort.ok()) {
-          std::erase_if(route.waiting, [&](const Waiting& older) {
-            return older.letter.run_id == letter.run_id && older.letter.abort.ok();
-          });
-        }
-        route.waiting.push_back({absl::Now(), std::move(letter)});
-      }
-      return;
-    }
-    const auto open = std::ranges::find_if(route.links, &Link::is_open);
-    const std::shared_ptr<Link> link = open == route.links.end() ? route.links.front() : *open;
-    for (Letter& letter : letters) {
-      const bool is_abort = !letter.abort.ok();
-      Parcel parcel = ToParcel(std::move(letter));
-      if (is_abort) {
-        link->Overtake(parcel.lane, std::move(parcel.header));
-      } else {
-        link->Send(std::move(parcel));
-      }
-    }
-    link->Flush();
-  }
-
-  // Each run waits its own time, however many more have come to need the peer since.
   bool ShouldRedial(const Address& peer, const Status& failure) {
     Route& route = routes_.at(peer);
     if (!route.links.empty()) return route.dialling = false;
-    const absl::Time cutoff = absl::Now() - limits_.patience;
-    if (absl::IsUnavailable(failure) && route.last_needed > cutoff) {
-      mailroom_.PeerLost(peer, failure, cutoff);
-      std::erase_if(route.waiting, [&](const Waiting& waiting) {
-        return !waiting.letter.abort.ok() && waiting.since < cutoff;
-      });
+    if (absl::IsUnavailable(failure) && !route.waiting.empty()) {
+      EndOverdueRuns(peer, failure);
       return true;
     }
     routes_.erase(peer);
@@ -158,34 +180,84 @@ class Router final : public GrpcNetwork, Courier {
     return false;
   }
 
+  // Each run waits its own time, however many more have come to need the peer since.
+  void EndOverdueRuns(const Address& peer, const Status& failure) {
+    const auto found = routes_.find(peer);
+    if (found == routes_.end() || !found->second.links.empty()) return;
+    found->second.ForgetWaiting(absl::Now() - limits_.patience);
+    EndRunsThatDoNotWait(peer, failure);
+  }
+
+  void EndRunsThatDoNotWait(const Address& peer, const Status& reason) {
+    mailroom_.PeerLost(peer, reason, [&waiting = routes_.at(peer).waiting](const std::string& run) {
+      return waiting.contains(run);
+    });
+  }
+
   void Adopt(const std::shared_ptr<Link>& link) {
     const Remote& remote = link->remote();
     const Address peer{remote.identity, remote.endpoint, remote.own_endpoint};
-    if (const auto& older = routes_[peer].links;
-        !older.empty() && older.front()->remote().instance != remote.instance) {
-      Lose(peer, Error(StatusCode::kUnavailable, "its worker was restarted"));
-    }
     Route& route = routes_[peer];
+    const bool is_first = route.links.empty();
+    const bool restarted = !is_first && route.links.front()->remote().instance != remote.instance;
     route.links.push_back(link);
     link->Start(
-        [this, peer](Parcel parcel) -> Status {
-          ASSIGN_OR_RETURN(Letter letter, ToLetter(std::move(parcel)));
-          mailroom_.Deliver(peer, std::move(letter));
-          return OkStatus();
+        [this, peer, &from = *link](Parcel parcel) {
+          return Receive(peer, from, std::move(parcel));
         },
         [this, peer, ended = link.get()](const Status& status) { OnEnd(peer, ended, status); });
+    if (remote.dialled) {
+      wire::Letter opening;
+      opening.set_opening(is_first || restarted ? wire::Letter::ONLY_LINK
+                                                : wire::Letter::SECOND_LINK);
+      link->Overtake(0, opening.SerializeAsString());
+    }
+    if (is_first) {
+      SendWaiting(route);
+    } else if (restarted) {
+      Lose(peer, route.links.size() - 1,
+           Error(StatusCode::kUnavailable, "its worker was restarted"));
+    } else if (remote.dialled) {
+      CloseSecondLink(peer);
+    }
+    link->Flush();
+  }
 
+  static void SendWaiting(Route& route) {
     std::vector<Letter> letters;
-    for (Waiting& waiting : std::exchange(route.waiting, {})) {
-      letters.push_back(std::move(waiting.letter));
+    for (auto& [id, run] : std::exchange(route.waiting, {})) {
+      std::ranges::move(run.letters, std::back_inserter(letters));
     }
-    // Of two links, the end with the lower name closes the one that it did not dial. By then the
-    // other end has both, so it does not take the closing for a departure.
-    if (route.links.size() == 2 && transport_.options().identity < peer.identity &&
-        route.links[0]->remote().dialled != remote.dialled) {
-      route.links[remote.dialled ? 0 : 1]->Close();
+    Send(route.link(), std::move(letters));
+  }
+
+  Status Receive(const Address& peer, const Link& from, Parcel parcel) {
+    wire::Letter header;
+    if (!header.ParseFromString(parcel.header)) {
+      return Error(StatusCode::kDataLoss, "it sent a malformed message");
     }
-    Post(peer, std::move(letters));
+    Route& route = routes_.at(peer);
+    if (header.opening() == wire::Letter::ONLY_LINK) {
+      const auto older =
+          std::ranges::find(route.links, &from, &std::shared_ptr<Link>::get) - route.links.begin();
+      if (older > 0) Lose(peer, older, ConnectionLost());
+    } else if (header.opening() == wire::Letter::SECOND_LINK) {
+      CloseSecondLink(peer);
+    } else {
+      route.waiting.erase(header.run_id());
+      mailroom_.Deliver(peer, ToLetter(std::move(header), std::move(parcel)));
+    }
+    return OkStatus();
+  }
+
+  // Of two links, the end with the lower name closes the one that it did not dial. By then the
+  // other end has both, so it does not take the closing for a departure.
+  void CloseSecondLink(const Address& peer) {
+    const auto& links = routes_.at(peer).links;
+    if (links.size() == 2 && transport_.options().identity < peer.identity &&
+        links[0]->remote().dialled != links[1]->remote().dialled) {
+      links[links[0]->remote().dialled ? 1 : 0]->Close();
+    }
   }
 
   void OnEnd(const Address& peer, const Link* ended, const Status& status) {
@@ -193,15 +265,25 @@ class Router final : public GrpcNetwork, Courier {
     if (found == routes_.end()) return;
     auto& links = found->second.links;
     if (std::erase_if(links, [&](const auto& link) { return link.get() == ended; }) == 0) return;
-    if (!status.ok() || links.empty()) Lose(peer, status);
+    if (!status.ok() || links.empty()) Lose(peer, links.size(), status);
   }
 
-  void Lose(const Address& peer, const Status& reason) {
+  // Gives up so many of the oldest links, and the runs that have seen them work.
+  void Lose(const Address& peer, size_t count, const Status& reason) {
     Route& route = routes_.at(peer);
-    const auto links = std::exchange(route.links, {});
+    const auto first_kept = route.links.begin() + static_cast<ptrdiff_t>(count);
+    const std::vector lost(route.links.begin(), first_kept);
+    route.links.erase(route.links.begin(), first_kept);
+    for (const auto& link : lost) link->Break(reason);
+    EndRunsThatDoNotWait(peer, reason);
+    if (!route.links.empty()) return SendWaiting(route);
+    if (!route.waiting.empty()) Dial(peer);
+    // An attempt to dial can outlast a run that has already waited on the dead link.
+    for (const auto& [id, run] : route.waiting) {
+      loop_.After(run.since + limits_.patience - absl::Now(),
+                  [this, peer] { EndOverdueRuns(peer, ConnectionLost()); });
+    }
     if (!route.dialling) routes_.erase(peer);
-    for (const auto& link : links) link->Break(reason);
-    mailroom_.PeerLost(peer, reason);
   }
 
   void ExpireRegularly() {
@@ -214,6 +296,7 @@ class Router final : public GrpcNetwork, Courier {
   const NetworkLimits limits_;
   Mailroom mailroom_;
   std::map<Address, Route> routes_;  // Under the loop's guard.
+  bool probe_is_due_ = false;
 };
 
 }  // namespace

@@ -6,7 +6,15 @@ namespace {
 // Refusals answer what the other end sends, so they would pile up if it never read them.
 constexpr size_t kMaxOvertaking = 16384;
 
+constexpr uint64_t kProbeLane = ~uint64_t{0};
+constexpr char kQuestion[] = "?", kAnswer[] = "!";
+
 }  // namespace
+
+Status ConnectionLost() {
+  return Error(StatusCode::kUnavailable,
+               "the connection to its worker was lost: it has stopped, crashed or been cut off");
+}
 
 Link::Link(EventLoop& loop, std::shared_ptr<Stream> stream, Remote remote,
            std::shared_ptr<size_t> allowance, std::function<void(Link&)> on_gone)
@@ -48,6 +56,13 @@ void Link::Flush() {
   }
 }
 
+void Link::Probe(std::function<void()> then) {
+  if (!is_open()) return;
+  probes_.push_back(std::move(then));
+  Overtake(kProbeLane, kQuestion);
+  Flush();
+}
+
 void Link::Close() {
   closing_ = true;
   Flush();
@@ -74,15 +89,9 @@ void Link::Write(std::vector<Buffer> frame) {
 
 void Link::OnFrame(bool ok, Stream::Slices frame) {
   if (stream_ == nullptr) return;
-  if (!ok) {
-    return Break(reader_.ended() ? OkStatus()
-                                 : Error(StatusCode::kUnavailable,
-                                         "the connection to its worker was lost: it has stopped, "
-                                         "crashed or been cut off"));
-  }
-  const Status status = reader_.Read(frame, [this](Parcel parcel) {
-    return stream_ == nullptr ? OkStatus() : on_parcel_(std::move(parcel));
-  });
+  if (!ok) return Break(reader_.ended() ? OkStatus() : ConnectionLost());
+  const Status status =
+      reader_.Read(frame, [this](Parcel parcel) { return Take(std::move(parcel)); });
   if (!status.ok()) return Break(status);
   // gRPC sends a window update of its own for a read that finds nothing. If our answer leaves
   // first, it carries the update and does not wait for it.
@@ -90,6 +99,20 @@ void Link::OnFrame(bool ok, Stream::Slices frame) {
     if (stream_ != nullptr) Read();
   });
   if (reader_.ended()) Close();
+}
+
+Status Link::Take(Parcel parcel) {
+  if (stream_ == nullptr) return OkStatus();
+  if (parcel.lane != kProbeLane) return on_parcel_(std::move(parcel));
+  if (parcel.header == kQuestion) {
+    Overtake(kProbeLane, kAnswer);
+    Flush();
+  } else if (!probes_.empty()) {
+    const std::function<void()> then = std::move(probes_.front());
+    probes_.pop_front();
+    then();
+  }
+  return OkStatus();
 }
 
 void Link::SetBacklog(bool backlog) {
@@ -100,6 +123,7 @@ void Link::End(const Status& status) {
   const auto self = shared_from_this();
   stream_ = nullptr;
   writer_ = {};
+  probes_.clear();
   SetBacklog(false);
   if (on_end_) std::exchange(on_end_, nullptr)(status);
   on_gone_(*this);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <memory>
 #include <span>
@@ -40,6 +41,9 @@ struct Remote {
   absl::Time trusted_until = absl::InfiniteFuture();
 };
 
+// How a link ends when its stream fails.
+Status ConnectionLost();
+
 // A long-lived stream of parcels between two processes. Used under the event loop's guard.
 class Link : public std::enable_shared_from_this<Link> {
  public:
@@ -66,6 +70,10 @@ class Link : public std::enable_shared_from_this<Link> {
   void Overtake(uint64_t lane, std::string header);
   void Flush();
 
+  // A link can be dead for a while before this end hears of it. Calls back once the other end has
+  // answered, which it does whatever its user is busy with; never if the link ends first.
+  void Probe(std::function<void()> then);
+
   // Ends the link once both ends have sent what they queued.
   void Close();
   void Break(const Status& reason);
@@ -74,6 +82,7 @@ class Link : public std::enable_shared_from_this<Link> {
   void Read();
   void Write(std::vector<Buffer> frame);
   void OnFrame(bool ok, Stream::Slices frame);
+  Status Take(Parcel parcel);
   void SetBacklog(bool backlog);
   void End(const Status& status);
 
@@ -85,6 +94,7 @@ class Link : public std::enable_shared_from_this<Link> {
   OnParcel on_parcel_;
   OnEnd on_end_;
   std::function<void(Link&)> on_gone_;
+  std::deque<std::function<void()>> probes_;  // Unanswered, the oldest first.
   bool writing_ = false;
   bool backlog_ = false;
   bool closing_ = false;

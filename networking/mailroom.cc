@@ -40,7 +40,7 @@ void Mailroom::Locked(Action action) {
       Deliver(notice.to, std::move(notice.letter));
     } else {
       // Even to a lost peer, whose successor may have joined the run in the meantime.
-      if (notice.is_member) courier_.Connect(notice.to);
+      if (notice.is_member) courier_.Connect(notice.to, notice.letter.run_id, /*heard=*/false);
       courier_.Post(notice.to, {std::move(notice.letter)});
     }
   }
@@ -121,8 +121,8 @@ class Mailroom::Seat final : public Rendezvous {
 
   // The rest needs the mailroom's lock.
 
-  absl::Time joined() const { return joined_; }
   const std::string& role() const { return self_.role; }
+  bool HasHeard(size_t peer) const { return !peers_[peer].seen.empty(); }
 
   void Accept(const Address& sender, Letter letter, Notices& notices) {
     Peer* peer = PeerPlaying(letter.from_role);
@@ -167,7 +167,7 @@ class Mailroom::Seat final : public Rendezvous {
 
   void PeerLost(const Address& address, const Status& reason, Notices& notices) {
     for (Peer& peer : peers_) {
-      if (peer.local || Address::Of(peer.member, self_) != address) continue;
+      if (peer.local || peer.departed || Address::Of(peer.member, self_) != address) continue;
       if (reason.ok()) {
         peer.departed = true;
         signal_->Notify();
@@ -215,7 +215,6 @@ class Mailroom::Seat final : public Rendezvous {
   Mailroom& room_;
   const std::string run_id_;
   const Member self_;
-  const absl::Time joined_ = absl::Now();
   const absl::Time deadline_;
   const std::unique_ptr<Signal> signal_;
   std::vector<Peer> peers_;
@@ -237,6 +236,7 @@ StatusOr<std::unique_ptr<Rendezvous>> Mailroom::Join(std::string_view run_id,
   }
   auto seat = std::make_unique<Seat>(*this, run_id, members, self, deadline);
   Status fresh;
+  std::vector<bool> heard(members.size());
   Locked([&](Notices& notices) {
     fresh = joined_.Add(run_id, me.role);
     if (!fresh.ok()) return;
@@ -245,11 +245,13 @@ StatusOr<std::unique_ptr<Rendezvous>> Mailroom::Join(std::string_view run_id,
     const absl::Time early_since = run.early_since;
     for (EarlyLetter& early : TakeEarly(run)) Sort(early.sender, std::move(early.letter), notices);
     run.early_since = early_since;
+    for (size_t i = 0; i < members.size(); ++i) heard[i] = seat->HasHeard(i);
     if (leaving_) seat->Leave(notices);
   });
   RETURN_IF_ERROR(fresh);
-  for (const Member& member : members) {
-    if (!courier_.IsLocal(member)) courier_.Connect(Address::Of(member, me));
+  for (size_t i = 0; i < members.size(); ++i) {
+    if (courier_.IsLocal(members[i])) continue;
+    courier_.Connect(Address::Of(members[i], me), std::string(run_id), heard[i]);
   }
   return seat;
 }
@@ -258,11 +260,12 @@ void Mailroom::Deliver(const Address& sender, Letter letter) {
   Locked([&](Notices& notices) { Sort(sender, std::move(letter), notices); });
 }
 
-void Mailroom::PeerLost(const Address& peer, const Status& reason, absl::Time joined_by) {
+void Mailroom::PeerLost(const Address& peer, const Status& reason,
+                        const std::function<bool(const std::string&)>& may_wait) {
   Locked([&](Notices& notices) {
     for (auto& [id, run] : runs_) {
-      for (Seat* seat : run.seats) {
-        if (seat->joined() <= joined_by) seat->PeerLost(peer, reason, notices);
+      if (!may_wait || !may_wait(id)) {
+        for (Seat* seat : run.seats) seat->PeerLost(peer, reason, notices);
       }
       if (reason.ok()) continue;
       for (auto& [sender, letter] : run.early) {

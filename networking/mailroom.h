@@ -3,6 +3,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -46,8 +47,9 @@ class Courier {
   virtual bool IsLocal(const Member& member) const = 0;
   virtual std::unique_ptr<Signal> NewSignal() = 0;
 
-  // Starts to reach the peer. A failure comes back through Mailroom::PeerLost.
-  virtual void Connect(const Address& /*peer*/) {}
+  // Starts to reach the peer for this run. A failure comes back through Mailroom::PeerLost.
+  // `heard` says that the run has had a letter from it.
+  virtual void Connect(const Address& /*peer*/, const std::string& /*run_id*/, bool /*heard*/) {}
 
   // For a peer that is connected or being reached; to any other, the letters are dropped.
   virtual void Post(const Address& /*to*/, std::vector<Letter> /*letters*/) {}
@@ -64,10 +66,10 @@ class Mailroom {
 
   void Deliver(const Address& sender, Letter letter);
 
-  // Ends the peer's runs that were joined by `joined_by`. After an orderly departure, with an OK
+  // Ends the peer's runs, but for those that `may_wait`. After an orderly departure, with an OK
   // `reason`, all that it sent has arrived, so a run fails only if it asks for more.
   void PeerLost(const Address& peer, const Status& reason,
-                absl::Time joined_by = absl::InfiniteFuture());
+                const std::function<bool(const std::string& run_id)>& may_wait = nullptr);
 
   // Aborts every run, those joined later too.
   void Leave();

@@ -109,6 +109,7 @@ class ChoreographyService final : public Service {
     switch (request.message.kind()) {
       case wire::Request::RUN:
       case wire::Request::LAUNCH: return Begin(caller, std::move(request));
+      case wire::Request::FIND:
       case wire::Request::RESULTS:
       case wire::Request::ABORT: return Revisit(caller, request.message);
       case wire::Request::CANCEL: return Withdraw(*caller.link, caller.lane);
@@ -243,6 +244,9 @@ class ChoreographyService final : public Service {
     if (request.kind() == wire::Request::ABORT) {
       session.stop.request_stop();
       caller.Answer(session.WithRoles({}));
+    } else if (request.kind() == wire::Request::FIND) {
+      const bool failed = session.outcome && session.outcome->message.has_failure();
+      caller.Answer(failed ? *session.outcome : session.WithRoles({}));
     } else if (session.outcome) {
       caller.Answer(*session.outcome);
     } else if (session.waiting.size() >= kMaxWaiting) {

@@ -59,20 +59,32 @@ TEST_F(GrpcNetworkTest, ALostPeerEndsItsRunsAndTheNextRunReconnects) {
   const auto alice = Join("run", kAlice), carole = Join("run", kCarole);
   const auto without_bob =
       Join(NetworkOf(kAlice), "pair", {members_[kAlice], members_[kCarole]}, 0);
+  Say(*Join("run", kBob), kAlice, 0, "here");
+  EXPECT_EQ(Hear(*alice, kBob, 0), "here");
   const int port = Crash(kBob);
   EXPECT_THAT(Hear(*alice, kCarole, 0), AllOf(StartsWith("bob: "), HasSubstr("was lost")));
   EXPECT_THAT(Hear(*carole, kAlice, 0), StartsWith("bob: "));
   EXPECT_EQ(without_bob->status(), OkStatus());
   nodes_[kBob] = std::make_unique<Node>(OptionsOf("bob", port));
-  // No process restarts this fast. A connection to the old bob may yet end a run, but at both ends.
-  for (int attempt = 0;; ++attempt) {
-    const auto sender = Join(std::to_string(attempt), kAlice);
-    const auto receiver = Join(std::to_string(attempt), kBob);
-    Say(*sender, kBob, 0, "ping");
-    const std::string heard = Hear(*receiver, kAlice, 0);
-    if (heard == "ping") break;
-    ASSERT_THAT(heard, StartsWith("bob: "));
-    ASSERT_LT(attempt, 3);
+  ExpectARoundWorks("next");
+}
+
+TEST_F(GrpcNetworkTest, APeerThatIsLostBeforeItsFirstLetterEndsTheRunToo) {
+  StartNodes();
+  ExpectARoundWorks("first");
+  const auto alice = Join("run", kAlice);
+  absl::SleepFor(absl::Milliseconds(500));  // For the probe to be answered.
+  Crash(kBob);
+  EXPECT_THAT(Hear(*alice, kBob, 0), AllOf(StartsWith("bob: "), HasSubstr("was lost")));
+}
+
+TEST_F(GrpcNetworkTest, ARunWorksHoweverSoonAfterARestart) {
+  StartNodes();
+  for (int i = 0; i < 20; ++i) {
+    ExpectARoundWorks(std::to_string(i));
+    const int party = i % 2 == 0 ? kBob : kAlice;
+    const int port = Crash(party);
+    nodes_[party] = std::make_unique<Node>(OptionsOf(members_[party].identity, port));
   }
 }
 
