@@ -6,12 +6,21 @@
 #include <new>
 
 #include "networking/endpoint.h"
+#include "worker/consent/roll_call.h"
 #include "worker/log.h"
 
 namespace moose {
 namespace {
 
 constexpr absl::Duration kIdleBeforeTrim = absl::Seconds(10);
+// The pool and malloc keep the most that sessions ever held at once, and a busy worker's worst
+// moment only gets worse. Faulting the pages in again is little beside so many sessions.
+constexpr uint64_t kSessionsPerTrim = 256;
+
+void ReturnFreeMemory() {
+  Buffer::TrimPool();
+  malloc_trim(0);
+}
 
 }  // namespace
 
@@ -34,7 +43,10 @@ Status SessionRunner::Check(const Job& job) const {
 
 StatusOr<PartyResult> SessionRunner::RunWithConsent(const Job& job, std::stop_token stop,
                                                     const std::function<void()>& admitted) {
-  const StatusOr<std::unique_ptr<Grant>> grant = gate_.Admit(job);
+  RollCall roll_call(network_, job);
+  const StatusOr<std::unique_ptr<Grant>> grant =
+      gate_.Admit(job, [&] { return roll_call.AwaitOthers(stop); });
+  roll_call.Answer(grant.status());
   if (!grant.ok()) {
     engine_.Refuse(job, grant.status());
     return grant.status();
@@ -57,7 +69,7 @@ StatusOr<PartyResult> SessionRunner::Run(const Job& job, std::stop_token stop,
     outcome = Error(StatusCode::kResourceExhausted, "{} ran out of memory", job.role);
   }
   --running_;
-  ++finished_;
+  if (++finished_ % kSessionsPerTrim == 0) ReturnFreeMemory();
   Count(outcome);
   if (outcome.ok()) {
     LogSession(job.session_id, Severity::kInfo, "done in {:.6f} s, {} rounds, {} bytes sent",
@@ -92,8 +104,7 @@ void SessionRunner::TrimWhenIdle() {
   transport_.loop().After(kIdleBeforeTrim, [this, finished = finished_.load()] {
     if (running_ > 0 || finished_ != finished) return TrimWhenIdle();
     trim_is_due_ = false;
-    Buffer::TrimPool();
-    malloc_trim(0);
+    ReturnFreeMemory();
   });
 }
 

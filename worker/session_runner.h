@@ -23,7 +23,7 @@ struct SessionTotals {
 class SessionRunner {
  public:
   SessionRunner(Transport& transport, Network& network, ConsentGate& gate)
-      : transport_(transport), engine_(network), gate_(gate) {}
+      : transport_(transport), network_(network), engine_(network), gate_(gate) {}
 
   // Refuses a job that is meant for another worker, or has an endpoint that may not be dialled.
   Status Check(const Job& job) const;
@@ -43,6 +43,7 @@ class SessionRunner {
   void TrimWhenIdle();
 
   Transport& transport_;
+  Network& network_;
   Engine engine_;
   ConsentGate& gate_;
   mutable std::mutex mutex_;  // Guards the totals.

@@ -109,11 +109,7 @@ StatusOr<std::vector<std::string>> Approvals::Revoke(std::string_view id_or_dige
   return ids;
 }
 
-StatusOr<Approval> Approvals::Claim(const Terms& asked) const {
-  const StatusOr<Descriptor> lock = OpenLocked(folder_ / asked.digest, O_RDONLY);
-  if (absl::IsNotFound(lock.status())) return absl::PermissionDeniedError("");
-  // Whatever errno says, this is no refusal.
-  if (!lock.ok()) return absl::FailedPreconditionError(lock.status().message());
+StatusOr<Approval> Approvals::Find(const Terms& asked) const {
   ASSIGN_OR_RETURN(const auto files, ListFolder(folder_ / asked.digest));
   std::optional<Approval> limited;
   std::string excess, lapse;
@@ -137,10 +133,20 @@ StatusOr<Approval> Approvals::Claim(const Terms& asked) const {
     return WithPrivateDetail(absl::PermissionDeniedError(lapse.empty() ? excess : lapse),
                              Message(fault));
   }
-  ++limited->runs[asked.role];
-  const Status counted = Write(*limited);
-  if (!counted.ok()) return absl::FailedPreconditionError(counted.message());
   return *std::move(limited);
+}
+
+StatusOr<Approval> Approvals::Claim(const Terms& asked) const {
+  const StatusOr<Descriptor> lock = OpenLocked(folder_ / asked.digest, O_RDONLY);
+  if (absl::IsNotFound(lock.status())) return absl::PermissionDeniedError("");
+  // Whatever errno says, this is no refusal.
+  if (!lock.ok()) return absl::FailedPreconditionError(lock.status().message());
+  ASSIGN_OR_RETURN(Approval approval, Find(asked));
+  if (!approval.max_runs) return approval;
+  ++approval.runs[asked.role];
+  const Status counted = Write(approval);
+  if (!counted.ok()) return absl::FailedPreconditionError(counted.message());
+  return approval;
 }
 
 }  // namespace moose

@@ -41,8 +41,11 @@ class Approvals {
   // The start of either will do if it is unambiguous.
   StatusOr<std::vector<std::string>> Revoke(std::string_view id_or_digest) const;
 
-  // The approval under which the run may start; under a limit, the run is on disk by then.
-  // Otherwise kPermissionDenied, with what is wrong with the nearest approval, or no message.
+  // An approval that allows the run, one without a limit if there is any. Otherwise
+  // kPermissionDenied, with what is wrong with the nearest approval, or no message.
+  StatusOr<Approval> Find(const Terms& asked) const;
+
+  // The same, and under a limit the run is on disk by then. Only then may such a run start.
   StatusOr<Approval> Claim(const Terms& asked) const;
 
  private:

@@ -182,10 +182,11 @@ ConsentGate::~ConsentGate() {
   syncer_.join();
 }
 
-StatusOr<std::unique_ptr<Grant>> ConsentGate::Admit(const Job& job) {
+StatusOr<std::unique_ptr<Grant>> ConsentGate::Admit(const Job& job,
+                                                    absl::FunctionRef<Status()> before_counting) {
   std::vector<NodeId> operations;
   if (has_files_) operations = OwnFileOperations(job);
-  const Status status = operations.empty() ? OkStatus() : Approve(job);
+  const Status status = operations.empty() ? OkStatus() : Approve(job, before_counting);
   if (status.ok()) return std::make_unique<JobGrant>(*this, job, operations);
   if (audit_) {
     Json record = RecordOf(job, "refused");
@@ -196,7 +197,7 @@ StatusOr<std::unique_ptr<Grant>> ConsentGate::Admit(const Job& job) {
   return status;
 }
 
-Status ConsentGate::Approve(const Job& job) {
+Status ConsentGate::Approve(const Job& job, absl::FunctionRef<Status()> before_counting) {
   if (!audit_) {
     return Error(StatusCode::kFailedPrecondition,
                  "{} has no --state folder, so it cannot approve a program that uses its files. "
@@ -214,7 +215,12 @@ Status ConsentGate::Approve(const Job& job) {
               SpellRole(job.role)),
         Message(status));
   };
-  const StatusOr<Approval> approval = Approvals(state_).Claim(*asked);
+  const Approvals approvals(state_);
+  StatusOr<Approval> approval = approvals.Find(*asked);
+  if (approval.ok() && approval->max_runs) {
+    RETURN_IF_ERROR(before_counting());
+    approval = approvals.Claim(*asked);
+  }
   if (absl::IsPermissionDenied(approval.status())) return Refusal(job, *asked, approval.status());
   if (!approval.ok()) return unrecorded(approval.status());
 

@@ -1,6 +1,7 @@
 // The one way from a job to a worker's files.
 #pragma once
 
+#include <absl/functional/function_ref.h>
 #include <absl/synchronization/mutex.h>
 
 #include <filesystem>
@@ -32,15 +33,17 @@ class ConsentGate {
 
   // A job that uses its role's files needs an approval, and its start is on disk when this
   // returns. Any other job is granted no file, and waits for no disk. The job must outlive the
-  // grant. A refusal is meant for the submitter, and says what to do.
-  StatusOr<std::unique_ptr<Grant>> Admit(const Job& job);
+  // grant. A refusal is meant for the submitter, and says what to do. `before_counting` is called
+  // before one of a limited number of runs is spent, and its error ends the job.
+  StatusOr<std::unique_ptr<Grant>> Admit(const Job& job,
+                                         absl::FunctionRef<Status()> before_counting);
 
  private:
   class JobGrant;
 
   ConsentGate(std::unique_ptr<Storage> storage, std::filesystem::path state);
 
-  Status Approve(const Job& job);
+  Status Approve(const Job& job, absl::FunctionRef<Status()> before_counting);
   Status Refusal(const Job& job, const Terms& asked, const Status& why) const;
   std::string WhatLeaves(const Job& job, const std::string& digest);
   // For records that no run depends on: a failure is only logged.
