@@ -12,6 +12,12 @@
 #include "ir/crypto.h"
 
 namespace moose {
+namespace {
+
+// The one way to give a nameless file a name without privileges.
+constexpr char kOpenFiles[] = "/proc/self/fd/";
+
+}  // namespace
 
 Descriptor::~Descriptor() {
   if (valid()) close(fd_);
@@ -89,16 +95,29 @@ Draft::~Draft() {
 StatusOr<Draft> Draft::Write(Descriptor folder, std::string name, std::span<const Buffer> parts,
                              unsigned permissions) {
   Draft draft(std::move(folder), std::move(name));
-  const Descriptor file(openat(draft.folder_.get(), draft.hidden_name_.c_str(),
-                               O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, permissions));
+  const int at = draft.folder_.get();
+  Descriptor file(access(kOpenFiles, X_OK) == 0
+                      ? openat(at, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, permissions)
+                      : -1);
+  const bool is_nameless = file.valid();
+  if (!is_nameless) {
+    file = Descriptor(openat(at, draft.hidden_name_.c_str(),
+                             O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, permissions));
+  }
   if (!file.valid()) return SystemError("cannot write");
   RETURN_IF_ERROR(WriteAll(file, parts));
   if (fsync(file.get()) != 0) return SystemError("cannot write");
+  if (is_nameless) draft.nameless_ = std::move(file);
   return draft;
 }
 
 Status Draft::Publish() {
   const int at = folder_.get();
+  // A link cannot replace a file, so it still takes the hidden name for a moment.
+  if (nameless_.valid() && linkat(AT_FDCWD, (kOpenFiles + std::to_string(nameless_.get())).c_str(),
+                                  at, hidden_name_.c_str(), AT_SYMLINK_FOLLOW) != 0) {
+    return SystemError("cannot write");
+  }
   if (renameat(at, hidden_name_.c_str(), at, name_.c_str()) != 0 || fsync(at) != 0) {
     return SystemError("cannot write");
   }

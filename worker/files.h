@@ -44,7 +44,8 @@ StatusOr<Buffer> ReadFile(const std::filesystem::path& path, int64_t max_bytes =
 Status WriteFile(const std::filesystem::path& path, std::span<const Buffer> parts);
 Status WriteFile(const std::filesystem::path& path, std::string_view bytes);
 
-// The next contents of a file, on disk under a hidden name. It is removed unless it is published.
+// The next contents of a file, on disk but not in its place. It is removed unless it is published.
+// Where the file system allows, it has no name until then, so that a crash leaves nothing either.
 class Draft {
  public:
   static StatusOr<Draft> Write(Descriptor folder, std::string name, std::span<const Buffer> parts,
@@ -58,7 +59,8 @@ class Draft {
  private:
   Draft(Descriptor folder, std::string name);
 
-  Descriptor folder_;  // Invalid once nothing is left to remove.
+  Descriptor folder_;        // Invalid once nothing is left to remove.
+  Descriptor nameless_{-1};  // Invalid if it was written under the hidden name.
   std::string name_;
   std::string hidden_name_;
 };
