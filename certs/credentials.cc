@@ -30,14 +30,15 @@ StatusOr<Credentials> LoadOwnCredentials(const fs::path& dir, std::string_view i
     return InvalidArgument("{} bears the common name '{}', not '{}'", file.string(), name,
                            identity);
   }
-  ASSIGN_OR_RETURN(const auto key, ReadPrivateKey(FindFile(dir, identity, "key"), certificate));
+  const fs::path key_file = FindFile(dir, identity, "key");
+  ASSIGN_OR_RETURN(const auto key, ReadPrivateKey(key_file, certificate));
   RETURN_IF_ERROR(CheckDates(certificate, file.string()));
   Trust trust = Trust::Load(dir);
   if (trust.has_only_common_authority() && trust.faults().empty()) {
     RETURN_IF_ERROR(At(file.string(), trust.Identify(ToPem(*chain)).status()));
   }
-  return Credentials{std::string(identity), ToPem(*chain),    ToPem(*key),
-                     Expiry(certificate),   std::move(trust), dir};
+  return Credentials{std::string(identity), ToPem(*chain), ToPem(*key), Expiry(certificate),
+                     std::move(trust),      dir,           key_file};
 }
 
 StatusOr<Credentials> LoadCredentials(const fs::path& dir, std::string_view identity) {

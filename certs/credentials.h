@@ -19,6 +19,7 @@ struct Credentials {
   absl::Time expiry;
   Trust trust;
   std::filesystem::path dir;  // Where to look for changes; empty for nowhere.
+  std::filesystem::path key_file;
 };
 
 // Reads DIR/IDENTITY.crt and DIR/IDENTITY.key, where a file's name may have `_` for `:`, and whom

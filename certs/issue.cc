@@ -194,6 +194,7 @@ StatusOr<std::vector<std::string>> DescribeIdentities(const fs::path& dir) {
   if (!fs::is_directory(dir, error)) return InvalidArgument("{} is not a folder", dir.string());
   std::vector<std::string> summaries;
   for (const fs::path& file : CertificatesIn(dir)) {
+    if (file.filename() == "ca.crt") continue;  // An authority, even where its key lies beside it.
     if (!fs::exists(fs::path(file).replace_extension("key"), error)) continue;
     ASSIGN_OR_RETURN(const auto chain, ReadCertificates(file));
     summaries.push_back(Summary(*chain[0]));

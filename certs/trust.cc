@@ -154,6 +154,13 @@ StatusOr<Vouched> Trust::Identify(std::string_view chain) const {
                Message(until.status()));
 }
 
+bool Trust::Admits(const std::string& name) const {
+  const auto is_pin = [&](const Certificate& pin) { return CommonName(*pin) == name; };
+  const auto lists = [&](const Authority& authority) { return authority.names.contains(name); };
+  return contents().common || std::ranges::any_of(contents().pinned, is_pin) ||
+         std::ranges::any_of(contents().authorities, lists);
+}
+
 bool Trust::empty() const {
   return contents().pinned.empty() && contents().authorities.empty() && !contents().common;
 }

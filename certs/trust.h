@@ -38,6 +38,9 @@ class Trust {
   // `chain` is PEM, the peer's own certificate first. The peer has proved that it has the key.
   StatusOr<Vouched> Identify(std::string_view chain) const;
 
+  // Whether any certificate could be accepted under this name.
+  bool Admits(const std::string& name) const;
+
   bool empty() const;
   // Whether ca.crt is all that there is.
   bool has_only_common_authority() const;

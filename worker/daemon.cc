@@ -61,6 +61,27 @@ StatusOr<TransportOptions> ChooseTransport(const WorkerFlags& flags) {
   return options;
 }
 
+// Not errors: a party may be pinned later, and a key's folder may shield it.
+void WarnOfLikelyMistakes(const TransportOptions& options, const WorkerFlags& flags) {
+  if (!options.credentials) return;
+  const Credentials& own = *options.credentials;
+  const auto check_name = [&](std::string_view flag, const std::string& name) {
+    if (name == own.identity || own.trust.Admits(name)) return;
+    Log(Severity::kWarning,
+        "{0} names '{1}', whom {2} does not trust: correct the name, or pin its certificate. "
+        "`moose certs show {2}` lists the names",
+        flag, name, flags.certs);
+  };
+  if (!flags.choreographer.empty()) check_name("--choreographer", flags.choreographer);
+  for (const auto& [name, address] : options.addresses) check_name("--peer", name);
+  std::error_code error;
+  const fs::perms permissions = fs::status(own.key_file, error).permissions();
+  if (!error && (permissions & fs::perms::others_read) != fs::perms::none) {
+    Log(Severity::kWarning, "every user may read the private key: run `chmod 600 {}`",
+        own.key_file.string());
+  }
+}
+
 // Through links, and whether or not the folders exist yet.
 bool IsWithin(const fs::path& inner, const fs::path& outer) {
   const auto resolved = [](const fs::path& path) {
@@ -117,6 +138,7 @@ Status RunWorker(const WorkerFlags& flags) {
   const sigset_t stop_signals = BlockStopSignals();
   if (flags.log_format == "json") LogAsJson();
   ASSIGN_OR_RETURN(TransportOptions options, ChooseTransport(flags));
+  WarnOfLikelyMistakes(options, flags);
   ASSIGN_OR_RETURN(auto storage, OpenStorage(flags));
   RETURN_IF_ERROR(CheckFolders(flags));
   ASSIGN_OR_RETURN(const auto gate, ConsentGate::Create(std::move(storage), flags.state));
