@@ -530,6 +530,8 @@ class CommandLine {
     audit.add_flag("--verify", consent_.quiet, "Print only the verdict");
     AddText(audit, "--expect", "HASH", "A hash that you noted earlier, and that the log must have",
             consent_.expected_hash);
+    AddText(audit, "--after", "HASH", "The last hash of the archive that this log continues",
+            consent_.archived_hash);
   }
 
   CLI::App app_;

@@ -104,14 +104,14 @@ Status AuditCommand(const ConsentFlags& flags) {
     std::cout << Dump(with_hash) << "\n";
   };
   ASSIGN_OR_RETURN(const AuditVerdict verdict,
-                   VerifyAuditLog(flags.state, flags.expected_hash, show));
+                   VerifyAuditLog(flags.state, {flags.expected_hash, flags.archived_hash}, show));
   for (const std::string& note : verdict.notes) std::cerr << "note: " << note << "\n";
   if (!verdict.faults.empty()) {
     return Error(StatusCode::kDataLoss, "the audit log is not intact:\n  {}",
                  fmt::join(verdict.faults, "\n  "));
   }
   (flags.json ? std::cerr : std::cout)
-      << fmt::format("The audit log is intact. It has {} records, and the last has the hash {}\n",
+      << fmt::format("The audit log is intact. It ends with record {}, which has the hash {}\n",
                      verdict.end.records, verdict.end.hash);
   return OkStatus();
 }

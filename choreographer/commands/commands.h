@@ -111,6 +111,7 @@ struct ConsentFlags {
   std::string revoked;
   std::string html;
   std::string expected_hash;
+  std::string archived_hash;
   bool json = false;
   bool quiet = false;
 };

@@ -58,7 +58,7 @@ Status RunStateFolder(std::string_view input) {
   ASSIGN_OR_RETURN(const auto refused, ListKept(folder.path()));
   for (const KeptProgram& kept : refused) status.Update(ProgramOf(kept).status());
   status.Update(
-      VerifyAuditLog(folder.path(), "", [](const nlohmann::json&, std::string_view) {}).status());
+      VerifyAuditLog(folder.path(), {}, [](const nlohmann::json&, std::string_view) {}).status());
   status.Update(AuditLog(folder.path()).Append({{"event", "worker_started"}}));
   return status;
 }

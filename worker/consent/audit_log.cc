@@ -95,8 +95,15 @@ std::string HeadText(const AuditPosition& head) {
 
 class Verifier {
  public:
-  Verifier(StatusOr<AuditPosition> head, std::string_view expected)
-      : head_(std::move(head)), expected_(expected), met_expected_(expected.empty()) {}
+  Verifier(StatusOr<AuditPosition> head, const AuditAnchors& anchors)
+      : head_(std::move(head)),
+        expected_(anchors.expected),
+        met_expected_(expected_.empty()),
+        follows_archive_(!anchors.after.empty()) {
+    if (!follows_archive_) return;
+    verdict_.end.hash = anchors.after;
+    if (head_.ok() && head_->hash == anchors.after) verdict_.end.records = head_->records;
+  }
 
   std::optional<Entry> Take(const std::string& line) {
     ++line_;
@@ -108,7 +115,12 @@ class Verifier {
     }
     if (!unreadable_.empty()) ExplainUnreadable(entry->record);
     AuditPosition& end = verdict_.end;
-    if (entry->number > end.records + 1) {
+    if (std::exchange(follows_archive_, false)) {
+      if (entry->hash != HashOf(end.hash, entry->text)) {
+        Fault("line {}: record {} does not follow the archived record {}", line_, entry->number,
+              end.hash);
+      }
+    } else if (entry->number > end.records + 1) {
       Fault("line {}: records {} to {} are missing", line_, end.records + 1, entry->number - 1);
     } else if (entry->number <= end.records) {
       Fault("line {}: record {} comes after record {}", line_, entry->number, end.records);
@@ -167,6 +179,7 @@ class Verifier {
   const StatusOr<AuditPosition> head_;
   const std::string_view expected_;
   bool met_expected_;
+  bool follows_archive_;  // Until the first record.
   AuditVerdict verdict_;
   int64_t line_ = 0, first_unreadable_ = 0;
   std::string unreadable_;
@@ -265,7 +278,7 @@ AuditPosition AuditLog::position() const {
 }
 
 StatusOr<AuditVerdict> VerifyAuditLog(
-    const fs::path& state, std::string_view expected,
+    const fs::path& state, const AuditAnchors& anchors,
     absl::FunctionRef<void(const Json& record, std::string_view hash)> visit) {
   const fs::path folder = state / "audit";
   StatusOr<AuditPosition> head;
@@ -279,7 +292,7 @@ StatusOr<AuditVerdict> VerifyAuditLog(
       return log.status();
     }
   }
-  Verifier verifier(std::move(head), expected);
+  Verifier verifier(std::move(head), anchors);
   RETURN_IF_ERROR(ForEachLine(folder / kLogFile, 0, size, [&](const std::string& line) {
     std::optional<Entry> entry = verifier.Take(line);
     if (!entry) return OkStatus();

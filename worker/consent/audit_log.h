@@ -54,10 +54,15 @@ struct AuditVerdict {
   std::vector<std::string> notes;   // Records that a crash tore, which no run depended on.
 };
 
-// Shows `visit` each record that can be read, with its hash. Unless `expected` is empty, some
-// record must have that hash. Memory does not grow with the log.
+// Hashes that were kept elsewhere. Either may be empty.
+struct AuditAnchors {
+  std::string expected;  // Of some record in the log.
+  std::string after;     // Of the last record that was archived, which the log must follow.
+};
+
+// Shows `visit` each record that can be read, with its hash. Memory does not grow with the log.
 StatusOr<AuditVerdict> VerifyAuditLog(
-    const std::filesystem::path& state, std::string_view expected,
+    const std::filesystem::path& state, const AuditAnchors& anchors,
     absl::FunctionRef<void(const nlohmann::json& record, std::string_view hash)> visit);
 
 }  // namespace moose
