@@ -1,5 +1,5 @@
-add_library(moose_fuzz_targets STATIC targets.cc state.cc streams.cc)
-moose_configure(moose_fuzz_targets moose_test_support)
+add_library(moose_fuzz_targets STATIC targets.cc onnx.cc state.cc streams.cc)
+moose_configure(moose_fuzz_targets moose_test_support moose_models)
 
 moose_program(fuzz_test seeds_test.cc GTest::gtest_main moose_fuzz_targets)
 set_target_properties(fuzz_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

@@ -171,6 +171,7 @@ constexpr Target kTargets[] = {
     {"bincode", RunProgram<Format::kBincode>, ProgramSeeds<Format::kBincode>},
     {"npy", RunDataFile<DataFormat::kNpy>, NpySeeds},
     {"csv", RunDataFile<DataFormat::kCsv>, CsvSeeds},
+    {"onnx", RunOnnx, OnnxSeeds},
     {"session", RunSessionFile, SessionFileSeeds},
     {"state", RunStateFolder, StateFolderSeeds},
     {"peer", RunPeerStream, PeerStreamSeeds},

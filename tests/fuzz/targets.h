@@ -33,6 +33,8 @@ Status RunPeerStream(std::string_view input);
 Seeds PeerStreamSeeds(const Seeds& programs);
 Status RunClientStream(std::string_view input);
 Seeds ClientStreamSeeds(const Seeds& programs);
+Status RunOnnx(std::string_view input);
+Seeds OnnxSeeds(const Seeds& programs);
 Status RunStateFolder(std::string_view input);
 Seeds StateFolderSeeds(const Seeds& programs);
 
