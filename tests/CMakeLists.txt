@@ -1,13 +1,15 @@
 find_package(GTest REQUIRED)
 
-# One test program for each folder here.
+# One test program for each folder here, started by the folder's `run` if it has one.
 function(moose_test folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
   if(sources)
     moose_program(${folder}_test "${sources}" GTest::gmock GTest::gtest_main ${ARGN})
     set_target_properties(${folder}_test PROPERTIES
       RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-    add_test(NAME ${folder} COMMAND ${folder}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    file(GLOB launcher ${folder}/run)
+    add_test(NAME ${folder} COMMAND ${launcher} $<TARGET_FILE:${folder}_test>
+      WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endif()
 endfunction()
 

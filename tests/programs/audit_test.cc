@@ -144,6 +144,29 @@ TEST_F(AuditTest, ARestartDoesNotCoverUpACutOrALostHead) {
   EXPECT_THAT(Fail(kAudit), HasSubstr("the head was missing"));
 }
 
+TEST_F(AuditTest, AnArchivedLogIsContinued) {
+  MakeHistory();
+  const std::vector<json> archived = Records();
+  const auto after = [&](size_t back) {
+    return kAudit + ("--after " + archived[archived.size() - back]["hash"].get<std::string>());
+  };
+  fs::create_directory(folder_ / "archive");
+  fs::copy(folder_ / "alice-state/audit", folder_ / "archive/audit");
+  fs::remove(folder_ / kLog);
+  Succeed("audit --state archive");
+  Succeed(after(1));
+
+  cluster_.Start("alice");
+  Succeed(RunLine("--session-id june"));
+  StopAlice();
+  EXPECT_THAT(Succeed(after(1)), AllOf(HasSubstr("june"), Not(HasSubstr("session may"))));
+  EXPECT_THAT(Fail(kAudit), HasSubstr("records 1 to 6 are missing"));
+  EXPECT_THAT(Fail(after(2)), HasSubstr("record 7 does not follow the archived record"));
+  const Lines lines = ReadLines();
+  WriteLines({lines.begin() + 1, lines.end()});
+  EXPECT_THAT(Fail(after(1)), HasSubstr("record 8 does not follow the archived record"));
+}
+
 TEST_F(AuditTest, AHashKeptElsewhereShowsAReplacedLog) {
   MakeHistory();
   const std::string expect = "--expect " + Records()[3]["hash"].get<std::string>();

@@ -109,6 +109,14 @@ TEST_F(BadNeighboursTest, APeerCannotFloodSessionsThatAreNotThere) {
   ExpectAliceStayedWithin(0);
 }
 
+TEST_F(BadNeighboursTest, ARepeatedMessageEndsTheSession) {
+  Mock analyst(cluster_, "analyst", kChoreographyMethod), dave(cluster_, "dave", kPeerMethod);
+  for (int i = 0; i < 2; ++i) dave.Send(LetterFromDave("id", 7, Junk(8)));
+  analyst.Ask(1, ToRequest(wire::Request::RUN, AlicesJob(Product(2, 3, "id")), ""));
+  EXPECT_TRUE(analyst.Hears("bob sent alice the same message twice"));
+  ExpectTheNextSessionWorks();
+}
+
 TEST_F(BadNeighboursTest, APeerCannotSendMoreThanTheSessionWasAdmittedFor) {
   Mock dave(cluster_, "dave", kPeerMethod), analyst(cluster_, "analyst", kChoreographyMethod);
   analyst.Ask(1, ToRequest(wire::Request::RUN, AlicesJob(Product(1, 2, "id")), ""));

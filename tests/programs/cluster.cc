@@ -21,6 +21,12 @@ d = Cast: (Tensor<Fixed128(24, 40)>) -> Tensor<Float64> (c) @Host(carole)
 z = Output{tag = "z"}: (Tensor<Float64>) -> Tensor<Float64> (d) @Host(carole)
 )";
 
+const char kSaveAtAlice[] = R"(
+file = Constant{value = "one.csv"}: () -> HostString @Host(alice)
+one = Constant{value = HostFloat64Tensor([1.0])}: () -> HostFloat64Tensor @Host(alice)
+saved = Save: (HostString, HostFloat64Tensor) -> HostUnit (file, one) @Host(alice)
+)";
+
 bool AwaitLog(const Process& process, std::string_view text) {
   const absl::Time deadline = absl::Now() + absl::Seconds(20);
   while (process.err().find(text) == std::string::npos) {

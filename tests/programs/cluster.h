@@ -59,6 +59,8 @@ class Cluster {
 
 // Alice's `x` times Bob's `y`, in secret, for Carole as `z`.
 extern const char kProductProgram[];
+// Lines to add to a program, so that it needs Alice's approval.
+extern const char kSaveAtAlice[];
 
 Submission SubmissionOf(std::string_view program, NamedTensors arguments = {});
 Submission Product(double x, double y, std::string session_id = "");

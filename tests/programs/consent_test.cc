@@ -250,11 +250,11 @@ TEST_F(ConsentTest, ConcurrentSessionsGetExactlyTheApprovedRuns) {
 }
 
 TEST_F(ConsentTest, ARunIsCountedBeforeItStartsAndOutlastsAKill) {
+  const std::string endless = LongJob().program->file.bytes + kSaveAtAlice;
+  folder_.Write("job.moose", endless);
   Approve("alice", "--runs 1");
   const auto client = cluster_.Connect();
-  ASSERT_NEAR(ProductIn(client->Run(Product(2, 3))), 6, 1e-9);
-  cluster_.worker("bob").Signal(SIGSTOP);
-  std::jthread submitter([&] { EXPECT_FALSE(client->Run(Job()).ok()); });
+  std::jthread submitter([&] { EXPECT_FALSE(client->Run(SubmissionOf(endless)).ok()); });
   const absl::Time deadline = absl::Now() + absl::Seconds(20);
   while (folder_.Read("alice-state/audit/log.jsonl").find(R"("run":1)") == std::string::npos) {
     ASSERT_LT(absl::Now(), deadline);
@@ -262,10 +262,18 @@ TEST_F(ConsentTest, ARunIsCountedBeforeItStartsAndOutlastsAKill) {
   }
   cluster_.worker("alice").Signal(SIGKILL);
   submitter.join();
-  cluster_.worker("bob").Signal(SIGCONT);
   cluster_.Start("alice");
-  EXPECT_THAT(Fail(RunLine()), HasSubstr("used up"));
+  EXPECT_THAT(Message(client->Run(SubmissionOf(endless)).status()), HasSubstr("used up"));
   EXPECT_THAT(Succeed("audit --state alice-state"), HasSubstr("intact"));
+}
+
+TEST_F(ConsentTest, ARunThatAnotherPartyRefusesIsNotCounted) {
+  folder_.Write("job.moose", absl::StrReplaceAll(kFileProgram, {{"result.csv", "other.csv"}}));
+  Approve("alice", "--runs 1");
+  for (int i = 0; i < 3; ++i) EXPECT_THAT(Fail(RunLine()), HasSubstr("carole must approve"));
+  Approve("carole", "--runs 1");
+  Succeed(RunLine());
+  EXPECT_THAT(Fail(RunLine()), HasSubstr("used up"));
 }
 
 TEST_F(ConsentTest, ACarefulRunIsTheSameRun) {

@@ -1,6 +1,7 @@
 // Late, slow and silent workers, and Saves that cannot finish. The times are those that
 // docs/workers.md promises.
 #include <absl/time/clock.h>
+#include <fcntl.h>
 #include <gmock/gmock.h>
 
 #include <csignal>
@@ -8,6 +9,7 @@
 
 #include "tests/programs/cluster.h"
 #include "tests/programs/relay.h"
+#include "worker/consent/records.h"
 
 namespace moose {
 namespace {
@@ -46,18 +48,12 @@ void ASilentWorkerIsNamed() {
   auto run = std::async([&] { return link.client->Run(LongJob()); });
   ASSERT_TRUE(AwaitLog(cluster.worker("bob"), "running"));
   link.relays[1]->set_silent(true);
-  const absl::Time all_given_up = absl::Now() + absl::Seconds(30);
   ASSERT_EQ(run.wait_for(std::chrono::seconds(30)), std::future_status::ready);
   EXPECT_THAT(Message(run.get().status()), HasSubstr("bob"));
   for (const char* role : {"alice", "carole"})
     EXPECT_TRUE(AwaitLog(cluster.worker(role), "failed"));
-
-  // Each end gives up each stream in its own time, and a session on such a stream ends with it.
-  absl::SleepFor(all_given_up - absl::Now());
   link.relays[1]->set_silent(false);
-  StatusOr<RunResult> next = link.client->Run(Product(2, 3));
-  if (absl::IsUnavailable(next.status())) next = link.client->Run(Product(2, 3));
-  EXPECT_EQ(ProductIn(next), 6);
+  EXPECT_EQ(ProductIn(link.client->Run(Product(2, 3))), 6);
 }
 
 // One value takes longer to cross than a silent link takes to be given up.
@@ -72,10 +68,83 @@ void ASlowLinkIsWaitedFor() {
   EXPECT_EQ(ProductIn(result), 350000);
 }
 
-// Together, since each waits half a minute.
-TEST(FaultsTest, SilenceEndsASessionButSlownessDoesNot) {
-  const std::jthread slow(ASlowLinkIsWaitedFor);
+// Alice's session is held up, as by a slow disk, for longer than any wait for a worker.
+void SlowWorkIsWaitedFor() {
+  const Cluster cluster;
+  const std::string program = std::string(kProductProgram) + kSaveAtAlice;
+  cluster.Approve(cluster.folder().Write("save.moose", program));
+  const auto client = cluster.Connect();
+  StatusOr<Descriptor> lock = OpenLocked(cluster.StateOf("alice") + "/audit/log.jsonl", O_RDONLY);
+  auto run =
+      std::async([&] { return client->Run(SubmissionOf(program, Product(2, 3).arguments)); });
+  EXPECT_EQ(run.wait_for(std::chrono::seconds(32)), std::future_status::timeout);
+  lock = Descriptor(-1);
+  EXPECT_EQ(ProductIn(run.get()), 6);
+}
+
+void ALinkThatWasSilentBeforehandIsNamed() {
+  const Cluster cluster;
+  const Relayed link(cluster, {});
+  ASSERT_EQ(ProductIn(link.client->Run(Product(2, 3))), 6);
+  link.relays[1]->set_silent(true);
+  auto run = std::async([&] { return link.client->Run(Product(2, 3)); });
+  ASSERT_EQ(run.wait_for(std::chrono::seconds(31)), std::future_status::ready);
+  EXPECT_THAT(Message(run.get().status()), HasSubstr("bob"));
+  link.relays[1]->set_silent(false);
+  EXPECT_EQ(ProductIn(link.client->Run(Product(2, 3))), 6);
+}
+
+// Together, since each waits half a minute. tests/programs/run runs this beside all other tests.
+TEST(WaitingTest, SilenceEndsASessionButSlownessDoesNot) {
+  const std::jthread slow_link(ASlowLinkIsWaitedFor), slow_work(SlowWorkIsWaitedFor),
+      beforehand(ALinkThatWasSilentBeforehandIsNamed);
   ASilentWorkerIsNamed();
+}
+
+TEST(FaultsTest, TheNextSessionWorksThoughNobodyHasNoticedThatItsLinksAreDead) {
+  Cluster cluster;
+  const Relayed link(cluster, {});
+  for (const std::string restarted : {"", "", "alice", "bob", "carole", ""}) {
+    ASSERT_EQ(ProductIn(link.client->Run(Product(2, 3))), 6);
+    absl::SleepFor(absl::Milliseconds(100));  // Until nothing more is sent that would tell.
+    for (const auto& relay : link.relays) relay->ForgetConnections();
+    if (!restarted.empty()) cluster.Start(restarted);
+  }
+  EXPECT_EQ(ProductIn(link.client->Run(Product(2, 3))), 6);
+}
+
+// No client is there to tell the others.
+TEST(FaultsTest, ACrashEndsALaunchedSessionEverywhereWithinFiveSeconds) {
+  Cluster cluster;
+  ASSERT_EQ(cluster.Connect()->Launch(LongJob()).status(), OkStatus());
+  absl::SleepFor(absl::Milliseconds(500));
+  cluster.worker("bob").Signal(SIGKILL);
+  const absl::Time killed = absl::Now();
+  for (const char* role : {"alice", "carole"}) {
+    EXPECT_TRUE(AwaitLog(cluster.worker(role), "failed: bob: ")) << cluster.worker(role).err();
+  }
+  EXPECT_LT(absl::Now() - killed, absl::Seconds(5));
+}
+
+TEST(FaultsTest, CtrlCAtTheChoreographerEndsTheSessionEverywhere) {
+  Cluster cluster;
+  cluster.folder().Write("long.moose", LongJob().program->file.bytes);
+  Process run({ProgramPath("moose"), "run", "long.moose", "--session", "cluster.session", "--certs",
+               "certs", "--identity", "analyst"},
+              {.folder = cluster.folder().path()});
+  for (const Member& member : cluster.members()) {
+    ASSERT_TRUE(AwaitLog(cluster.worker(member.role), "running"));
+  }
+  run.Signal(SIGINT);
+  EXPECT_THAT(run.Wait().err, HasSubstr("interrupted"));
+  for (const Member& member : cluster.members()) {
+    EXPECT_TRUE(AwaitLog(cluster.worker(member.role), "the session was cancelled"));
+  }
+  const auto client = cluster.Connect();
+  for (const auto& worker : client->AskWorkers(absl::Seconds(20))) {
+    EXPECT_EQ(worker.value().running, 0);
+  }
+  EXPECT_EQ(ProductIn(client->Run(Product(2, 3))), 6);
 }
 
 TEST(FaultsTest, EveryPartyLogsTheCauseOfAFailure) {
@@ -109,6 +178,10 @@ TEST(FaultsTest, ASaveThatCannotFinishLeavesTheOldFile) {
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 2);
   EXPECT_EQ(save("").status, 128 + SIGXFSZ);
   EXPECT_EQ(folder.Read("kept.csv"), "a\n7\n");
+  const bool has_nameless_files =
+      Descriptor(open(folder.path().c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600)).valid();
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}),
+            has_nameless_files ? 2 : 3);
 }
 
 TEST(FaultsTest, OnePartysFullDiskEndsTheSessionWithNothingSavedAnywhere) {

@@ -11,6 +11,7 @@ namespace {
 namespace fs = std::filesystem;
 using testing::AllOf;
 using testing::HasSubstr;
+using testing::Not;
 
 const std::vector<std::string> kWorkers = {"alice", "bob", "carole"};
 const std::vector<std::string> kEveryone = {"alice", "bob", "carole", "analyst"};
@@ -209,6 +210,45 @@ TEST_F(IdentitiesTest, ExpiryIsWarnedOfAndThenClosesOpenStreams) {
   ASSERT_TRUE(Soon([&] { return client->Run(Product(2, 3)).ok(); }));
   EXPECT_TRUE(AwaitLog(*workers_["alice"], "\"bob\" expired on"));
   EXPECT_THAT(Failure(), HasSubstr("\"bob\" expired on"));
+}
+
+TEST_F(IdentitiesTest, EachFaultOfItsOwnFilesHasItsOwnMessageAtStartUp) {
+  const auto refusal = [&](const std::string& name) {
+    const Finished worker =
+        RunCommand({ProgramPath("moose-worker"), "--identity", name, "--listen", "127.0.0.1",
+                    "--port", "0", "--certs", folder_ / name, "--choreographer", "analyst"});
+    EXPECT_EQ(worker.status, 1);
+    return worker.err;
+  };
+  Redate("alice", -60);
+  EXPECT_THAT(refusal("alice"), HasSubstr("expired on"));
+  folder_.Write("bob/bob.key", folder_.Read("carole/carole.key"));
+  EXPECT_THAT(refusal("bob"), HasSubstr("is not the key of the certificate"));
+  folder_.Write("bob/bob.crt", folder_.Read("carole/carole.crt"));
+  EXPECT_THAT(refusal("bob"), HasSubstr("bears the common name 'carole', not 'bob'"));
+  Moose({"certs", "init", "ca", "nobody"});
+  fs::remove_all(folder_ / "carole/pinned");
+  fs::copy(folder_ / "ca/ca.crt", folder_ / "carole/ca.crt");
+  EXPECT_THAT(refusal("carole"), HasSubstr("is not signed by the authority"));
+}
+
+TEST_F(IdentitiesTest, UnknownNamesAndAnExposedKeyAreWarnedOfAtStartUp) {
+  Start("bob", {"--peer", "alice=127.0.0.1:1"});
+  EXPECT_THAT(workers_["bob"]->err(), Not(HasSubstr("warn")));
+
+  Moose({"certs", "unpin", "alice", "analyst"});
+  fs::permissions(folder_ / "alice/alice.key", fs::perms::others_read, fs::perm_options::add);
+  Start("alice", {"--peer", "bobb=127.0.0.1:1"});
+  EXPECT_THAT(workers_["alice"]->err(),
+              AllOf(HasSubstr("warn"), HasSubstr("--choreographer names 'analyst', whom"),
+                    HasSubstr("--peer names 'bobb', whom"), HasSubstr("chmod 600")));
+}
+
+TEST_F(IdentitiesTest, AnAuthorityIsNotShownAsAnIdentity) {
+  Moose({"certs", "init", "common", "dave"});
+  const std::string shown = Moose({"certs", "show", "common"});
+  EXPECT_THAT(shown, AllOf(HasSubstr("own: \"dave\""), HasSubstr("ca.crt, for any other name")));
+  EXPECT_EQ(shown.find("own: "), shown.rfind("own: "));
 }
 
 TEST_F(IdentitiesTest, AFolderThatTrustsNobodyIsRefusedAtStartUp) {

@@ -64,20 +64,22 @@ void Relay::Accept(const std::stop_token& stop) {
     if (!Ready(listener_, POLLIN)) continue;
     const int near = sockets.emplace_back(accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC));
     const int far = sockets.emplace_back(ConnectToLoopback(target_port_));
-    forwarders.emplace_back([=, this] { Forward(stop, near, far); });
-    forwarders.emplace_back([=, this] { Forward(stop, far, near); });
+    const int era = era_;
+    forwarders.emplace_back([=, this] { Forward(stop, near, far, era); });
+    forwarders.emplace_back([=, this] { Forward(stop, far, near, era); });
   }
   for (const int socket : sockets) shutdown(socket, SHUT_RDWR);
   forwarders.clear();
   for (const int socket : sockets) close(socket);
 }
 
-void Relay::Forward(const std::stop_token& stop, int from, int to) const {
+void Relay::Forward(const std::stop_token& stop, int from, int to, int era) const {
   char piece[16384];
   while (!stop.stop_requested()) {
     if (silent_) absl::SleepFor(absl::Milliseconds(20));
     if (silent_ || !Ready(from, POLLIN) || silent_) continue;
     const ssize_t size = read(from, piece, sizeof(piece));
+    if (era != era_) return void(shutdown(from, SHUT_RDWR));
     if (size <= 0) break;
     absl::SleepFor(link_.delay + absl::Seconds(static_cast<double>(size) / link_.bytes_per_second));
     if (send(to, piece, size, MSG_NOSIGNAL) != size) break;

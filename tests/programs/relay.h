@@ -27,15 +27,19 @@ class Relay {
   std::string endpoint() const;
   // While silent it passes nothing on, and closes nothing.
   void set_silent(bool silent) { silent_ = silent; }
+  // As a firewall that has lost its state: each end of a connection that is open now learns that
+  // it is dead only when it next sends.
+  void ForgetConnections() { ++era_; }
 
  private:
   void Accept(const std::stop_token& stop);
-  void Forward(const std::stop_token& stop, int from, int to) const;
+  void Forward(const std::stop_token& stop, int from, int to, int era) const;
 
   const int target_port_;
   const Link link_;
   const int listener_;
   std::atomic<bool> silent_ = false;
+  std::atomic<int> era_ = 0;
   std::jthread acceptor_;
 };
 

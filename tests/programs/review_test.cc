@@ -71,6 +71,17 @@ TEST_F(ReviewCommandTest, WarnsOfDataInTheClear) {
   EXPECT_EQ(json["arguments"][0]["name"], "y");
 }
 
+TEST_F(ReviewCommandTest, AMaskOfTheAuthorsOwnHidesNothing) {
+  EXPECT_THAT(Review(R"(key = Constant{value = "table.npy"}: () -> HostString @Host(alice)
+query = Constant{value = ""}: () -> HostString @Host(alice)
+x = Load: (HostString, HostString) -> HostRing64Tensor (key, query) @Host(alice)
+s = Constant{value = HostShape([3])}: () -> HostShape @Host(alice)
+r = Sample{}: (HostShape) -> HostRing64Tensor (s) @Host(alice)
+m = Add: (HostRing64Tensor, HostRing64Tensor) -> HostRing64Tensor (x, r) @Host(alice)
+o = Output{tag = "o"}: (HostRing64Tensor) -> HostRing64Tensor (m) @Host(bob))"),
+              HasSubstr("alice's data leaves in the clear: m goes to bob."));
+}
+
 TEST_F(ReviewCommandTest, ShowsWhereTheGuardIsOff) {
   EXPECT_THAT(Review(kFileProgram), AllOf(HasSubstr("Nowhere"), HasSubstr("the guard trips")));
   EXPECT_THAT(Review(kFileProgram, {"--guard", "off"}),

@@ -21,12 +21,13 @@ constexpr double kTolerance = 1e-9;
 
 class SessionsTest : public testing::Test {
  protected:
-  // A session that alice and carole have begun, and that waits for a frozen bob.
+  // A session that all have begun, and that waits for a frozen bob.
   std::future<StatusOr<RunResult>> Stall(std::stop_token stop = {}) {
-    EXPECT_NEAR(ProductIn(client_->Run(Product(1, 2))), 2, kTolerance);
+    Submission endless = LongJob();
+    endless.session_id = "stalled";
+    auto result = std::async(std::launch::async, [=, this] { return client_->Run(endless, stop); });
+    EXPECT_TRUE(AwaitLog(cluster_.worker("bob"), "'stalled': running"));
     cluster_.Freeze("bob");
-    auto result = std::async(std::launch::async,
-                             [this, stop] { return client_->Run(Product(1, 2, "stalled"), stop); });
     ExpectBothLog("'stalled': running");
     return result;
   }
@@ -121,7 +122,7 @@ TEST_F(SessionsTest, ATerminatedWorkerSaysSoAndExitsWithZero) {
   auto stalled = Stall();
   cluster_.worker("alice").Signal(SIGTERM);
   EXPECT_EQ(Message(stalled.get().status()), "alice: its worker has shut down");
-  EXPECT_EQ(cluster_.worker("alice").Wait().status, 0);
+  EXPECT_EQ(cluster_.worker("alice").Wait(absl::Seconds(5)).status, 0);
   cluster_.worker("bob").Signal(SIGCONT);
   cluster_.Start("alice");
   ExpectTheNextSessionWorks();

@@ -176,18 +176,64 @@ TEST_F(TrustTest, AClientThatVanishesEndsItsSession) {
 }
 
 TEST_F(TrustTest, ALaunchedSessionCanBeAborted) {
-  // Without bob's part it cannot end by itself.
-  ASSERT_EQ(Dealer(cluster_, "analyst").Give(jobs_[0], members_[0], wire::Request::LAUNCH)(),
-            OkStatus());
-  ASSERT_EQ(Dealer(cluster_, "analyst").Give(jobs_[2], members_[2], wire::Request::LAUNCH)(),
-            OkStatus());
   const auto client = cluster_.Connect();
-  EXPECT_TRUE(absl::IsDeadlineExceeded(client->Results("id", absl::Milliseconds(200)).status()));
+  const std::string id = client->Launch(LongJob()).value();
+  EXPECT_TRUE(absl::IsDeadlineExceeded(client->Results(id, absl::Milliseconds(200)).status()));
+  EXPECT_EQ(client->Abort(id), OkStatus());
+  for (const Member& member : members_) {
+    EXPECT_TRUE(AwaitLog(cluster_.worker(member.role), "the session was cancelled"));
+  }
+  EXPECT_TRUE(absl::IsCancelled(client->Results(id).status()));
+}
+
+TEST_F(TrustTest, APartlyLaunchedSessionIsReportedAtOnceAndCanBeAborted) {
+  for (const int party : {0, 2}) {
+    ASSERT_EQ(
+        Dealer(cluster_, "analyst").Give(jobs_[party], members_[party], wire::Request::LAUNCH)(),
+        OkStatus());
+  }
+  const auto client = cluster_.Connect();
+  EXPECT_THAT(Message(client->Results("id", absl::Seconds(20)).status()),
+              StartsWith("bob has no session 'id'"));
   EXPECT_EQ(client->Abort("id"), OkStatus());
   for (const char* role : {"alice", "carole"}) {
     EXPECT_TRUE(AwaitLog(cluster_.worker(role), "the session was cancelled"));
   }
-  EXPECT_TRUE(absl::IsCancelled(client->Results("id").status()));
+}
+
+TEST_F(TrustTest, AConfiguredAddressWinsOverTheSessions) {
+  cluster_.Start("alice", {"--choreographer", "analyst", "--peer", "bob=" + members_[1].endpoint});
+  jobs_[0].members[1].endpoint = members_[2].endpoint;
+  Dealer analyst(cluster_, "analyst");
+  for (const auto& answer :
+       {analyst.Give(jobs_[0], members_[0]), analyst.Give(jobs_[1], members_[1]),
+        analyst.Give(jobs_[2], members_[2])}) {
+    EXPECT_EQ(answer(), OkStatus());
+  }
+}
+
+TEST_F(TrustTest, AWorkerDialsOnlyAPlainHostAndPort) {
+  for (const std::string& endpoint : {"unix:" + cluster_.folder().path().string() + "/socket",
+                                      "dns:///" + members_[1].endpoint}) {
+    jobs_[0].session_id += "+";
+    jobs_[0].members[1].endpoint = endpoint;
+    EXPECT_THAT(Message(Dealer(cluster_, "analyst").Give(jobs_[0], members_[0])()),
+                HasSubstr("host:port"));
+  }
+}
+
+TEST_F(TrustTest, OneSessionsAddressNeverReplacesAnothersStream) {
+  Dealer analyst(cluster_, "analyst");
+  const auto at_alice = analyst.Give(jobs_[0], members_[0]);
+  const auto at_bob = analyst.Give(jobs_[1], members_[1]);
+  ASSERT_TRUE(AwaitLog(cluster_.worker("alice"), "'id': running"));
+  Job misled = jobs_[0];
+  misled.session_id = "misled";
+  misled.members[1].endpoint = members_[2].endpoint;
+  EXPECT_THAT(Message(analyst.Give(misled, members_[0])()), HasSubstr("it is 'carole', not 'bob'"));
+  for (const auto& answer : {analyst.Give(jobs_[2], members_[2]), at_alice, at_bob}) {
+    EXPECT_EQ(answer(), OkStatus());
+  }
 }
 
 TEST_F(TrustTest, AWorkerIsSentOnlyItsOwnArgumentsAndAProgramOnce) {
