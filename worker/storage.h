@@ -27,6 +27,9 @@ class Storage {
   // Does all of a Save that needs room or time, so that a run can still fail with nothing changed.
   virtual StatusOr<Publish> Prepare(std::string_view key, const Tensor& value) = 0;
 
+  // What holds the values, if this only checks and passes on each request.
+  virtual const Storage* underlying() const { return this; }
+
   // Replaces the value whole or not at all.
   Status Save(std::string_view key, const Tensor& value) {
     ASSIGN_OR_RETURN(Publish publish, Prepare(key, value));

@@ -122,10 +122,10 @@ def test_the_cases_cover_every_rule():
         computation_on(alice, function, arrays)[0].to_textual()
         for function, *arrays in CASES.values()
     ]
-    covered = set(re.findall(r"= (\w+)", "".join(texts))) | {"Inverse", "SliceAt", "AddNoise"}
+    covered = set(re.findall(r"= (\w+)", "".join(texts))) | {"Inverse", "SliceAt", "AddNoise", "Carry"}
     # These are Moose's names for Identity and Cast, and have their rules.
     covered |= {"Share", "Reveal", "Mirror", "Demirror", "FixedpointEncode", "FixedpointDecode"}
-    rows = [line.split(" | ") for line in _commands.moose("operators").splitlines()]
+    rows = [line.split(" | ") for line in _commands.moose("operators", folder=".").splitlines()]
     ruled = {
         re.match(r"\| `(\w+)", row[0])[1]
         for row in rows

@@ -11,6 +11,7 @@
 #include "worker/consent/refusals.h"
 #include "worker/inputs.h"
 #include "worker/log.h"
+#include "worker/data_file.h"
 
 namespace moose {
 namespace {
@@ -89,9 +90,13 @@ class ConsentGate::JobGrant final : public Grant {
   }
 
   StatusOr<Tensor> Load(std::string_view key, std::string_view query, DType dtype) override {
-    RETURN_IF_ERROR(Check(loads_.contains({key, query}), key));
+    // A Save of shares keeps the earlier ones until the new ones are safe, and so reads them.
+    const bool is_being_saved = saves_.contains(key) && CheckKeyFitsPlacement(key, true).ok();
+    RETURN_IF_ERROR(Check(loads_.contains({key, query}) || is_being_saved, key));
     return gate_.storage_->Load(key, query, dtype);
   }
+
+  const Storage* underlying() const override { return gate_.storage_->underlying(); }
 
   Status CheckSave(std::string_view key, const TensorType& type) override {
     RETURN_IF_ERROR(Check(saves_.contains(key), key));
@@ -104,7 +109,7 @@ class ConsentGate::JobGrant final : public Grant {
     return Publish([this, key = std::string(key), publish = std::move(publish)] {
       RETURN_IF_ERROR(publish());
       const absl::MutexLock lock(&mutex_);
-      saved_.push_back(key);
+      saved_.insert(key);
       return OkStatus();
     });
   }
@@ -138,7 +143,7 @@ class ConsentGate::JobGrant final : public Grant {
   std::set<std::pair<std::string_view, std::string_view>> loads_;
   std::set<std::string_view> saves_;
   absl::Mutex mutex_;
-  std::vector<std::string> saved_ ABSL_GUARDED_BY(mutex_);
+  std::set<std::string> saved_ ABSL_GUARDED_BY(mutex_);
 };
 
 ConsentGate::ConsentGate(std::unique_ptr<Storage> storage, fs::path state)

@@ -13,10 +13,10 @@ namespace {
 // Null if the key is taken.
 std::shared_ptr<void> Claim(Storage& storage, const std::string& key) {
   static std::mutex mutex;
-  static auto& claims = *new std::set<std::pair<Storage*, std::filesystem::path>>;
+  static auto& claims = *new std::set<std::pair<const Storage*, std::filesystem::path>>;
   const std::lock_guard lock(mutex);
   // By the last name alone, since several paths may lead to one file.
-  const auto [claim, is_new] = claims.emplace(&storage, std::filesystem::path(key).filename());
+  const auto [claim, is_new] = claims.emplace(storage.underlying(), std::filesystem::path(key).filename());
   if (!is_new) return nullptr;
   return {&storage, [own = claim](void*) {
             const std::lock_guard again(mutex);
