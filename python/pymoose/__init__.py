@@ -6,6 +6,7 @@ from pymoose import _native
 from pymoose import edsl as edsl
 from pymoose import elk_compiler as elk_compiler
 from pymoose import predictors as predictors
+from pymoose import tables as tables
 from pymoose.cluster import LocalCluster as LocalCluster
 from pymoose.cluster import local_cluster as local_cluster
 from pymoose.compiled import MooseComputation as MooseComputation
@@ -17,6 +18,11 @@ from pymoose.edsl.tracer import trace as trace
 from pymoose.edsl.tracer import trace_and_compile as trace_and_compile
 from pymoose.runtime import GrpcMooseRuntime as GrpcMooseRuntime
 from pymoose.runtime import LocalMooseRuntime as LocalMooseRuntime
+from pymoose.tables import Series as Series
+from pymoose.tables import Table as Table
+from pymoose.tables import concat as concat
+from pymoose.tables import read_csv as read_csv
+from pymoose.tables import read_result as read_result
 
 __version__ = _native.version
 

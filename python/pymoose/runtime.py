@@ -63,7 +63,7 @@ class MooseRuntime(abc.ABC):
             )
         stats = self.last_stats = {role: PartyStats(*each) for role, each in figures.items()}
         get_logger().debug("%s ran: %s", traced.graph.file, stats)
-        return {tag: _arrays.from_tensor(tensor) for tag, tensor in tensors.items()}, stats
+        return traced.presented(tensors), stats
 
 
 class LocalMooseRuntime(MooseRuntime):

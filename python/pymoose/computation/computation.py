@@ -20,6 +20,8 @@ from pymoose._progress import Gauge, Progress
 from pymoose.computation.placements import HostPlacement, role_name
 from pymoose.computation.reports import Rehearsal, Rehearsed, Report
 
+Presenter = Callable[[_arrays.Array], Any]  # Gives an output its labels.
+
 _MOST_PROGRAMS = 32
 _MOST_OPERATIONS_DRAWN = 500
 
@@ -93,8 +95,11 @@ class Inspectable(abc.ABC):
 class Computation(Inspectable):
     """Immutable. Two are equal if their operations are."""
 
-    def __init__(self, graph: _native.Graph) -> None:
+    def __init__(
+        self, graph: _native.Graph, presenters: Mapping[str, Presenter] | None = None
+    ) -> None:
         self.graph = graph
+        self._presenters = presenters or {}  # By tag. They are no part of the program.
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Computation":
@@ -128,7 +133,14 @@ class Computation(Inspectable):
         with self.locating():
             graph, printed = self.graph.compile(passes)
         print(printed, end="")
-        return Computation(graph)
+        return Computation(graph, self._presenters)
+
+    def presented(self, tensors: Mapping[str, _native.Tensor]) -> dict[str, Any]:
+        """A run's outputs, as the caller gets them."""
+        outputs = {tag: _arrays.from_tensor(tensor) for tag, tensor in tensors.items()}
+        for tag, present in self._presenters.items():
+            outputs[tag] = present(outputs[tag])
+        return outputs
 
     def command(self, name: str, *flags: str) -> str:
         """What `moose NAME PROGRAM FLAGS` prints."""

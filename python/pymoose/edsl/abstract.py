@@ -1,5 +1,6 @@
 """Functions as computations."""
 
+import dataclasses
 import functools
 import inspect
 import typing
@@ -8,7 +9,7 @@ from typing import Any, overload
 
 from pymoose import _native, runtime
 from pymoose.computation import placements, types
-from pymoose.computation.computation import Computation, Inspectable
+from pymoose.computation.computation import Computation, Inspectable, Presenter
 from pymoose.computation.dtypes import DType
 from pymoose.computation.placements import Placement
 from pymoose.edsl.expression import Expression, emit, users_line
@@ -28,6 +29,15 @@ class Argument:
         self.placement = placement
         self.dtype = dtype
         self.vtype = types.declared(dtype, vtype)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Result:
+    """What a computation may return in place of an expression."""
+
+    value: Expression
+    present: Presenter | None = None
+    extras: Mapping[str, Expression] = dataclasses.field(default_factory=dict)  # More outputs.
 
 
 class AbstractComputation(Inspectable):
@@ -72,16 +82,30 @@ class AbstractComputation(Inspectable):
                 named[name] = value
             else:
                 positional.append(value)
-        returned = self.func(*positional, **named)
-        results = returned if isinstance(returned, list | tuple) else [returned]
-        for result in results:
-            if not isinstance(result, Expression):
+        outputs, presenters = self._outputs(self.func(*positional, **named))
+        natives, roles = [output.native for output in outputs], _role_names(self.role_map)
+        return Computation(_native.Graph.trace(natives, roles, f"{self._name}.moose"), presenters)
+
+    def _outputs(self, returned: Any) -> tuple[list[Expression], dict[str, Presenter]]:
+        is_named = isinstance(returned, dict)
+        if not is_named:
+            listed = returned if isinstance(returned, list | tuple) else [returned]
+            returned = {f"output_{k}": result for k, result in enumerate(listed)}
+        outputs, extras, presenters = [], [], {}
+        for tag, result in returned.items():
+            if isinstance(result, Expression):
+                result = Result(result)
+            if not isinstance(result, Result):
+                hint = ": call its reveal(to=host)" if hasattr(result, "reveal") else ""
                 raise ValueError(
-                    f"{self._name} must return an expression, or a flat tuple or list of them, "
-                    f"not {type(result).__name__}"
+                    f"{self._name} must return an expression, or a flat tuple, list or dict of "
+                    f"them, not {type(result).__name__}{hint}"
                 )
-        natives, roles = [result.native for result in results], _role_names(self.role_map)
-        return Computation(_native.Graph.trace(natives, roles, f"{self._name}.moose"))
+            outputs.append(_tagged(tag, result.value) if is_named else result.value)
+            extras += [_tagged(f"{tag}_{key}", value) for key, value in result.extras.items()]
+            if result.present is not None:
+                presenters[tag] = result.present
+        return outputs + extras, presenters
 
     @property
     def _name(self) -> str:
@@ -123,6 +147,12 @@ def inline(
     natives = {name: value.native for name, value in inputs.items()}
     outputs = computation.traced().graph.inline(natives, _role_names(role_map), users_line())
     return {tag: Expression(native) for tag, native in outputs}
+
+
+def _tagged(tag: str, value: Expression) -> Expression:
+    if not isinstance(tag, str):
+        raise ValueError(f"the names of a computation's results are texts, not {tag!r}")
+    return emit("Output", [value], value.placement, tag=tag)
 
 
 def _role_names(role_map: RoleMap | None) -> dict[str, str]:
