@@ -61,10 +61,12 @@ class Frame(Operators):
         return self._contents.placement
 
     @overload
-    def with_values(self, expression: Expression, columns: str | None = None) -> Series: ...
+    def with_values(self, expression: Expression, columns: str | None = None) -> Series: ...  # type: ignore[overload-overlap]
     @overload
-    def with_values(self, expression: Expression, columns: list[str]) -> Table: ...
-    def with_values(self, expression: Expression, columns: str | list[str] | None = None) -> Any:
+    def with_values(self, expression: Expression, columns: Sequence[str]) -> Table: ...
+    def with_values(
+        self, expression: Expression, columns: str | Sequence[str] | None = None
+    ) -> Any:
         """The same rows, ids and validity, with a vector as a series or a matrix as a table."""
         is_series = columns is None or isinstance(columns, str)
         names = [columns] if columns is None or isinstance(columns, str) else distinct(columns)
@@ -366,7 +368,10 @@ class Table(Frame):
             value = Series._of(contents.holding(zeros, [name])) + value
         common_dtype([contents, value._contents])
         if rows.shared_with(value._contents.rows) is not rows:
-            raise ValueError(f"{name!r} is filtered further than the table, and would lack values")
+            raise ValueError(
+                f"{name!r} is filtered further than the table, or by another mask, and might lack "
+                "values: compute it from this table's own columns"
+            )
         column: Column = value._contents.columns[value.name]
         return column
 
