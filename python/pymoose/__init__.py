@@ -19,6 +19,7 @@ from pymoose.edsl.tracer import trace_and_compile as trace_and_compile
 from pymoose.runtime import GrpcMooseRuntime as GrpcMooseRuntime
 from pymoose.runtime import LocalMooseRuntime as LocalMooseRuntime
 from pymoose.tables import Series as Series
+from pymoose.tables import Summary as Summary
 from pymoose.tables import Table as Table
 from pymoose.tables import concat as concat
 from pymoose.tables import read_csv as read_csv

@@ -195,6 +195,17 @@ def test_a_result_may_stay_with_its_receiver(parties):
     assert pm.read_result(folder / "bins.npy")[7] == (frame["x"] >= 5).sum()
 
 
+def test_results_by_name():
+    def study(x: pm.Argument(alice, pm.float64)):
+        with rep:
+            total = pm.Summary(pm.sum(x)).reveal(to=bob)
+        return {"total": total, "copies": [x, pm.identity(x, bob)]}
+
+    outputs = run(study, x=[1.5, 2])
+    assert outputs.pop("total") == 3.5
+    assert {tag: list(x) for tag, x in outputs.items()} == {f"copies_{k}": [1.5, 2] for k in (0, 1)}
+
+
 def test_labels_survive_compiling_and_renaming():
     @pm.computation
     def study(x: pm.Argument(alice, pm.float64)):

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import inspect
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, overload
 
 from pymoose import _native, runtime
@@ -92,7 +92,7 @@ class AbstractComputation(Inspectable):
             listed = returned if isinstance(returned, list | tuple) else [returned]
             returned = {f"output_{k}": result for k, result in enumerate(listed)}
         outputs, extras, presenters = [], [], {}
-        for tag, result in returned.items():
+        for tag, result in _spread(returned) if is_named else returned.items():
             if isinstance(result, Expression):
                 result = Result(result)
             if not isinstance(result, Result):
@@ -147,6 +147,15 @@ def inline(
     natives = {name: value.native for name, value in inputs.items()}
     outputs = computation.traced().graph.inline(natives, _role_names(role_map), users_line())
     return {tag: Expression(native) for tag, native in outputs}
+
+
+def _spread(named: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """A list under one name, such as a model's saves, is numbered."""
+    for name, value in named.items():
+        if isinstance(value, list | tuple):
+            yield from ((f"{name}_{k}", item) for k, item in enumerate(value))
+        else:
+            yield name, value
 
 
 def _tagged(tag: str, value: Expression) -> Expression:

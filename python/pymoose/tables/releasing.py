@@ -27,7 +27,8 @@ class Release(Result):
     def of(cls, numbers: Expression, described: labels.Labels, to: HostPlacement) -> Release:
         if not isinstance(to, HostPlacement):
             raise TypeError(f"a result is revealed to a host placement, not to {to!r}")
-        return cls(edsl.cast(numbers, dtypes.float64, to), described.present, described=described)
+        floats = edsl.cast(edsl.identity(numbers, to), dtypes.float64, to)
+        return cls(floats, described.present, described=described)
 
     def save(self, key: str) -> Result:
         """Return this instead, and the result stays in the host's storage, for `read_result`."""
