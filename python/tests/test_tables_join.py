@@ -82,6 +82,13 @@ def test_a_list_of_ids_picks_rows(parties):
     )
 
 
+def test_row_numbers_lead_back_to_the_ids(parties):
+    a, b, _ = three_tables()
+    joined = parties.run(lambda a, b: a.assign(row=a.row_numbers()).merge(b), a, b)
+    assert sorted(a.index[joined["row"]]) == sorted(a.index.intersection(b.index))
+    np.testing.assert_allclose(joined["bx"], b["bx"][a.index[joined["row"]]], atol=1e-11)
+
+
 def test_stacked_tables_are_joined(parties):
     a, b, _ = three_tables()
     joined = parties.run(lambda x, y, b: pm.concat([x, y]).merge(b), a[:11], a[11:], b)

@@ -56,10 +56,6 @@ class Rows:
             return matrix
         return edsl.where(self.valid[:, None], matrix, filler)
 
-    def repeated(self, value: Expression) -> Expression:
-        """A scalar as a column, on the current placement."""
-        return edsl.broadcast_to(value, edsl.shape(self.outline))
-
     def flags(self, dtype: DType = dtypes.bool_) -> Expression:
         """A column that is 1 in the valid rows, on the current placement."""
         if self.valid is None:

@@ -82,6 +82,13 @@ class Frame(Operators):
     def copy(self: Self) -> Self:
         return self._of(self._contents)
 
+    def row_numbers(self) -> Series:
+        """0, 1, 2 and so on, invalid rows included. Through a join, they lead back to a file."""
+        contents = self._contents
+        with contents.placement:
+            positions = edsl.arange(edsl.shape(contents.rows.outline), contents.dtype)
+        return Series._of(contents.holding(positions, ["row"], ["count"]))
+
     def reset_index(self) -> Table:
         """Makes the keys of groups columns."""
         contents, keys = self._contents, self._contents.rows.keys
