@@ -1,10 +1,9 @@
 """Times a secret join of two CSV tables on three TLS workers, and checks it against pandas.
 
-The time is that of one `moose run`: reading the files, compiling, the join and the sums to check.
+The time is that of a first run: reading the files, compiling, the join and the sums to check.
 """
 
 import argparse
-import json
 import pathlib
 import sys
 import tempfile
@@ -44,29 +43,25 @@ def main(rows: int, by_tags: bool, folder: pathlib.Path) -> bool:
             joined = a.merge(b, by_tags=by_tags)
         # The product shows whether the right rows were paired.
         sums = joined.assign(matches=1, product=joined["a0"] * joined["b0"]).sum()
-        return sums.reveal(to=carole).save("sums.npy")
+        return sums.reveal(to=carole)
 
     storage = {host.name: folder / host.name for host in HOSTS}
     for path in storage.values():
         path.mkdir()
-
+    expected = write_tables(rows, storage)
     with pm.local_cluster(HOSTS, storage) as cluster:
-        # Only now, since a worker's peak memory starts at that of the process that started it.
-        expected = write_tables(rows, storage)
         cluster.approve(join)
-        flags = [f"--session={cluster.session_file}", f"--certs={cluster.certs}"]
         start = time.perf_counter()
-        join.traced().command("run", *flags, "--identity=coordinator", f"--stats={folder}/stats")
+        actual = cluster.evaluate_computation(join)[0]["output_0"]
         seconds = time.perf_counter() - start
 
-    actual = pm.read_result(storage["carole"] / "sums.npy")
     print(f"{rows:,} rows each, {actual['matches']:,.0f} matches: {seconds:.2f} s")
-    for role, party in json.loads((folder / "stats").read_text())["parties"].items():
+    for role, party in cluster.last_stats.items():
         print(
-            f"{role}: {party['seconds']:.2f} s after reading, "
-            f"peak {party['peak_memory_bytes'] / 1e6:,.0f} MB, "
-            f"sent {party['bytes_sent'] / 1e6:,.1f} MB in {party['rounds']} rounds"
-            + (", and ran again carefully" if party["reran_carefully"] else "")
+            f"{role}: {party.seconds:.2f} s after reading, "
+            f"peak {party.peak_memory_bytes / 1e6:,.0f} MB, "
+            f"sent {party.bytes_sent / 1e6:,.1f} MB in {party.rounds} rounds"
+            + (", and ran again carefully" if party.reran_carefully else "")
         )
     # Only the products are rounded, each by a unit of 2^-40 at most.
     return np.allclose(actual, expected, rtol=0, atol=rows * 2.0**-40)

@@ -140,7 +140,7 @@ def test_a_cell_cannot_hold_what_is_not_defined(parties, secret):
         return x - x[x > 99].mean()
 
     frame = random_table(0, 6)
-    with pytest.raises(RuntimeError, match="test_tables_statistics.py.*division by zero"):
+    with pytest.raises(RuntimeError, match="test_tables_statistics.py.*too few rows to be defined"):
         parties.run(study, *(split(frame) if secret else [frame]))
 
 

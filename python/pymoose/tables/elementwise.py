@@ -83,7 +83,6 @@ def _statistic(ufunc: np.ufunc, summary: Summary, table: Contents, is_series: bo
     summary = _aligned(summary, table, is_series)
     if summary.defined is None or ufunc in operators.COMPARISONS:
         return summary.values
-    # No cell can hold NaN, so one that would is made a division by zero.
     is_usable = summary.defined | (table.rows.count(table.dtype) < 0.5)
-    one = edsl.reciprocal(edsl.cast(is_usable, table.dtype))
-    return edsl.where(one > 0.5, summary.values, 0)
+    fault = "a statistic has too few rows to be defined, and a cell cannot hold NaN"
+    return edsl.check(is_usable, summary.values, fault)
