@@ -13,7 +13,7 @@ import pymoose as pm
 from pymoose.computation import placements
 from pymoose.computation.placements import Placement
 from pymoose.edsl.expression import Expression
-from pymoose.learn import _links, metrics
+from pymoose.learn import _checks, _links, metrics
 from pymoose.learn._rows import REAL, Matrix, Rows, Vector, column_names, like, values_of
 from pymoose.tables import Series, Table
 
@@ -117,6 +117,11 @@ class Estimator(Model):
 class Predictor(Estimator):
     """An estimator that learns a target."""
 
+    @property
+    @abc.abstractmethod
+    def _outputs(self) -> int:
+        """The number of columns of scores."""
+
     @abc.abstractmethod
     def _fit(self, rows: Rows, x: Expression, targets: Expression) -> list[Expression]:
         """The parameters, in the order of their names."""
@@ -153,10 +158,12 @@ _Predictor = TypeVar("_Predictor", bound=Predictor)
 class Regressor(Predictor):
     """Has one column of scores, which is the prediction."""
 
-    _outputs = 1
-
     def score(self, X: Matrix, y: Vector) -> Expression:
         return metrics.r2_score(y, self.predict(X))
+
+    @property
+    def _outputs(self) -> int:
+        return 1
 
     def _targets(self, rows: Rows, y: Expression) -> Expression:
         return y
@@ -169,6 +176,10 @@ class Classifier(Predictor):
     """Has a column of scores for each class, but for two classes only that of class 1."""
 
     n_classes: int
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _checks.whole("n_classes", self.n_classes, 2)
 
     @overload
     def predict_proba(self, X: Expression) -> Expression: ...

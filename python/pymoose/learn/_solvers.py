@@ -47,7 +47,12 @@ def conjugate_gradients(
         length = square / (pm.sum(direction * image) + _TINY)
         residual = residual - image * length
         left = pm.sum(pm.square(residual))
-        return x + direction * length, residual, residual + direction * (left / (square + _TINY)), left
+        return (
+            x + direction * length,
+            residual,
+            residual + direction * (left / (square + _TINY)),
+            left,
+        )
 
     start: tuple[Expression, ...] = (right * 0, right, right, pm.sum(pm.square(right)))
     return pm.fori_loop(0, steps, step, start)[0] * size

@@ -124,7 +124,6 @@ class LogisticRegression(_Linear, Classifier):
     def __post_init__(self) -> None:
         super().__post_init__()
         _checks.positive("C", self.C)
-        _checks.whole("n_classes", self.n_classes, 2)
         _checks.whole("max_iter", self.max_iter)
         _checks.within("tol", self.tol, 1e-8)
 
