@@ -360,6 +360,8 @@ class CommandLine {
     AddAssignments(explain, "--storage", "ROLE=DIR",
                    "Take the shapes of a role's Loads from the files in this folder",
                    explain_.storage);
+    AddText(explain, "--session", "FILE",
+            "Compile for this session's [links], and predict the time", explain_.session);
     AddGuard(explain, explain_.program.options);
   }
 

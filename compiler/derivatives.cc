@@ -189,7 +189,7 @@ Derivative DerivativeOf(Op op) {
   // clang-format off
   switch (op) {
     case kIdentity: case kShare: case kReveal: case kMirror: case kDemirror: case kOutput:
-    case kAddNoise: return By<Passed>("1");
+    case kAddNoise: case kCheck: return By<Passed>("1");
     case kCarry: return By<Passed>("1 within an iteration");
     case kCast: case kFixedpointEncode: case kFixedpointDecode:
       return By<Converted>("1 between real types");

@@ -6,6 +6,7 @@
 #include "compiler/disclosure.h"
 #include "compiler/memory_estimate.h"
 #include "compiler/plan.h"
+#include "compiler/prediction.h"
 #include "compiler/schedule.h"
 #include "ir/memory.h"
 
@@ -78,6 +79,16 @@ StatusOr<std::string> Explain(const Program& program, const Shapes& shapes,
     text += Row(width, labels[id], costs[id].AllRounds(), costs[id].bytes);
   }
   text += Row(width, "Total", total.AllRounds(), total.bytes);
+  if (options.links.is_stated()) {
+    text += fmt::format("\nOn the session's links, its messages take {:.3f} s.\n",
+                        static_cast<double>(PredictMicroseconds(schedule, options.links)) / 1e6);
+  }
+  for (const Loop& loop : graph.loops) {
+    if (IsLoop(source[loop.origin].op)) continue;
+    text += fmt::format(
+        "\nThe operations from {} on are repeated {} times, and all count at the first.\n",
+        source[loop.origin].name, loop.count);
+  }
   text += "\nWhat each party learns in the clear\n" + DescribeDisclosures(source, schedule);
   text += "\nThe memory that each party must have free, by estimate\n";
   for (RoleId role = 0; role < source.roles.size(); ++role) {

@@ -76,8 +76,9 @@ std::string ShareArgument(const Graph& graph, const Node& input, RoleId holder, 
                      part);
 }
 
-StatusOr<Lowered> Lower(const Graph& source, const Shapes& shapes, const CompileOptions& options) {
-  Lowerer lowerer(source, shapes, options);
+StatusOr<Lowered> Lower(const Graph& source, const Shapes& shapes, const CompileOptions& options,
+                        int dealer) {
+  Lowerer lowerer(source, shapes, options, dealer);
   std::optional<NodeId> select;
   for (NodeId id = 0; id < source.size() && !select; ++id) {
     if (source[id].op == Op::kSelect && !lowerer.KnowsShapeOf(id)) select = id;

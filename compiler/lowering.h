@@ -19,8 +19,9 @@ struct Lowered {
   std::optional<NodeId> select;
 };
 
-// `source` is typed, ordered and well-formed.
-StatusOr<Lowered> Lower(const Graph& source, const Shapes& shapes, const CompileOptions& options);
+// `source` is typed, ordered and well-formed. `dealer` is a position in each trio's placement.
+StatusOr<Lowered> Lower(const Graph& source, const Shapes& shapes, const CompileOptions& options,
+                        int dealer = 2);
 
 // The keys in Shapes under which a worker announces a Load's shape, and how many bits of a
 // Select's mask are 1.

@@ -22,6 +22,7 @@ NodeId Add(Graph& graph, Node node) {
 
 Attribute TypicalAttribute(const AttributeDef& attribute, const Type& fixed, DType ring) {
   if (attribute.presence == Presence::kExtension) return {};
+  if (attribute.kind == AttributeKind::kString) return std::string();
   if (attribute.name == "axis") return 1;
   if (attribute.name == "upmost_index") return kCostedExtent;
   if (attribute.name == "scaling_base") return 2;

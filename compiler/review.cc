@@ -32,8 +32,8 @@ bool Moves(Op op) {
 bool KeepsElements(Op op) {
   using enum Op;
   return Moves(op) || IsOneOf(op, {kCast, kNeg, kShl, kShlDim, kTruncPr, kIndex, kBitExtract,
-                                   kBitDecompose, kBitCompose, kRingInject, kCarry, kNext, kSort,
-                                   kSortBy, kGather, kJoin, kCumSum, kScatter});
+                                   kBitDecompose, kBitCompose, kRingInject, kCarry, kNext, kCheck,
+                                   kSort, kSortBy, kGather, kJoin, kCumSum, kScatter});
 }
 
 // In the clear, and depending on the values. All arithmetic on fixed point checks for overflow.
@@ -44,9 +44,9 @@ bool CanFail(const Graph& graph, const Node& node) {
   const auto is_fixed = [&](NodeId id) { return kFixed.Has(graph[id].result.dtype); };
   if (kFloats.Has(node.result.dtype) && IsOneOf(node.op, {kDiv, kFixedpointDecode})) return false;
   if (node.op == kCast && node.result.dtype == DType::kFloat64) return false;
-  return IsOneOf(node.op,
-                 {kLoad, kRequire, kGather, kJoin, kGroupBy, kScatter, kPick, kPlace, kMatch,
-                  kPseudonyms, kCast, kDiv, kInverse, kDecrypt, kGcm, kRingFixedpointEncode}) ||
+  return IsOneOf(node.op, {kLoad, kRequire, kCheck, kGather, kJoin, kGroupBy, kScatter, kPick,
+                           kPlace, kMatch, kPseudonyms, kCast, kDiv, kInverse, kDecrypt, kGcm,
+                           kRingFixedpointEncode}) ||
          kFixed.Has(node.result.dtype) || std::ranges::any_of(node.operands, is_fixed);
 }
 
@@ -249,7 +249,8 @@ class Reviewer {
         return node.result.dtype == DType::kShape ? std::optional(Warning::Kind::kInClear)
                                                   : std::nullopt;
       case Kind::kOutcome:
-        if (!from.arguments && !IsOneOf(node.op, {Op::kRequire, Op::kSelect})) return std::nullopt;
+        if (!from.arguments && !IsOneOf(node.op, {Op::kRequire, Op::kCheck, Op::kSelect}))
+          return std::nullopt;
         return Warning::Kind::kSignal;
       case Kind::kCount: return Warning::Kind::kSignal;
       default: break;

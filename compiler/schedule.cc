@@ -10,6 +10,8 @@
 #include "compiler/loops.h"
 #include "compiler/lowering.h"
 #include "compiler/passes.h"
+#include "compiler/prediction.h"
+#include "compiler/rolling.h"
 #include "ir/digest.h"
 
 namespace moose {
@@ -155,17 +157,46 @@ void PlaceInRounds(Schedule& schedule) {
   PaceLoops(schedule);
 }
 
+// The fast run alone rolls loops up: it has a careful run behind it that names each operation.
+StatusOr<Lowered> LowerRolled(const Graph& source, const Shapes& shapes,
+                              const CompileOptions& options, int dealer) {
+  const std::optional<Rolled> rolled =
+      options.guard == Guard::kFast && !getenv("NOROLL") ? Roll(source) : std::nullopt;
+  if (!rolled) return Lower(source, shapes, options, dealer);
+  StatusOr<Lowered> lowered = Lower(rolled->graph, shapes, options, dealer);
+  // Shapes may differ from one repetition to the next.
+  if (!lowered.ok()) return Lower(source, shapes, options, dealer);
+  for (Node& node : lowered->graph.nodes) node.origin = rolled->origins[node.origin];
+  for (Loop& loop : lowered->graph.loops) loop.origin = rolled->origins[loop.origin];
+  return lowered;
+}
+
+StatusOr<Schedule> CompileWith(int dealer, const Graph& source, const Shapes& shapes,
+                               const CompileOptions& options) {
+  ASSIGN_OR_RETURN(Lowered lowered, LowerRolled(source, shapes, options, dealer));
+  ASSIGN_OR_RETURN(Graph pruned, Prune(std::move(lowered.graph)));
+  Schedule schedule{InsertTransfers(GroupLoops(std::move(pruned))), lowered.select};
+  schedule.sends = FindSends(schedule.graph);
+  PlaceInRounds(schedule);
+  return schedule;
+}
+
 }  // namespace
 
 StatusOr<Schedule> Compile(const Graph& source, const Shapes& shapes,
                            const CompileOptions& options) {
-  ASSIGN_OR_RETURN(Lowered lowered, Lower(source, shapes, options));
-  ASSIGN_OR_RETURN(Graph pruned, Prune(std::move(lowered.graph)));
-  Schedule schedule{InsertTransfers(GroupLoops(std::move(pruned))), lowered.select};
-  schedule.digest = Digest(schedule.graph);
-  schedule.sends = FindSends(schedule.graph);
-  PlaceInRounds(schedule);
-  return schedule;
+  ASSIGN_OR_RETURN(Schedule best, CompileWith(2, source, shapes, options));
+  // The stages of a Select must all begin alike, since they have the same keys.
+  if (options.links.is_stated() && std::ranges::count(source.nodes, Op::kSelect, &Node::op) == 0) {
+    for (const int dealer : {1, 0}) {
+      ASSIGN_OR_RETURN(Schedule other, CompileWith(dealer, source, shapes, options));
+      if (PredictMicroseconds(other, options.links) < PredictMicroseconds(best, options.links)) {
+        best = std::move(other);
+      }
+    }
+  }
+  best.digest = Digest(best.graph);
+  return best;
 }
 
 }  // namespace moose

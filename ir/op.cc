@@ -118,6 +118,9 @@ Ops Order() { return {
   {Op::kAbs, "Abs", "T>T", kArithmetic, kSigned, {}, "The absolute value."},
   {Op::kRelu, "Relu", "T>T", kArithmetic, kSigned, {}, "max(x, 0)."},
   {Op::kMux, "Mux", "WTT>T", kNumbers, kShareable, {}, "x where s is 1, otherwise y; (s, x, y)."},
+  {Op::kCheck, "Check", "BT>T", kNumbers, kShareable, {{"error", kString}},
+   "x, but the run fails with `error` unless all the bits are 1; (bits, x). On shares it is one of "
+   "the guard's checks."},
   {Op::kMaximum, "Maximum", "T*>T", kArithmetic, kOrdered, {}, "The largest operand, elementwise."},
   {Op::kMax, "Max", "T>T", kArithmetic, kSigned, {kAxis}, "The largest value along `axis`."},
   {Op::kForest, "Forest", "T*>T", kReals, kFixed, {},

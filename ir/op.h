@@ -32,7 +32,7 @@ enum class Op : uint8_t {
   kPermute, kRegroup, kTake, kPad, kMatMul, kConv, kMax, kForest,
   kLoop, kLoopOver, kCarry, kNext, kRepeat, kFinal, kSliceAt, kSetAt,
   kSort, kArgsort, kSortBy, kGather, kShuffle, kCumSum, kJoin, kGroupBy, kAddNoise,
-  kCount, kIota, kSumTo, kScatter, kAdjoint,
+  kCount, kIota, kSumTo, kScatter, kAdjoint, kCheck,
   // Host operators that lowering emits.
   kView, kDraw, kExtract, kSar, kPack, kUnpack, kToPlanes, kFromPlanes, kCircuit, kTableSum,
   kFold, kTag, kRequire, kAfter, kAwait, kAsFixed, kGcm,

@@ -16,7 +16,8 @@ std::vector<Wire*> PartsOf(Shared& x) {
 }  // namespace
 
 Number ReadyToCarry(Number x) {
-  if (x.fixed) x.guard->LimitToBits(x, x.range());
+  const int bits = x.fixed ? CarriedBits(x.bits()) : x.bits();
+  if (x.fixed) x.guard->LimitToBits(x, bits);
   Trio& trio = *x.shares.trio;
   const Shared masked = Masked(x.shares);
   const auto dealers = [&](Wire part) {
@@ -26,7 +27,7 @@ Number ReadyToCarry(Number x) {
   whole.known = trio.Solid(masked.known, x.ring(), masked.dims);
   whole.mask = {trio.Solid(masked.mask.parts, x.ring(), masked.dims), dealers(masked.mask.sum)};
   if (x.ring() != DType::kBit) whole.mask.first_part = dealers(masked.mask.first_part);
-  return x.With(whole, Bound::OfSignedBits(x.range()));
+  return x.With(whole, Bound::OfSignedBits(bits));
 }
 
 Number Carry(const Number& first) {

@@ -6,8 +6,12 @@
 
 namespace moose {
 
-// Masked, with every part whole, and checked to fit the range of its type. That range is all that
-// the loop's body knows of it. Cost: a check unless the bound proves it, and an Open unless masked.
+// The signed bits that carried fixed point must fit, which is all that the body knows of it. With
+// so many, the checks that the body needs anyway mostly prove them for the next iteration.
+constexpr int CarriedBits(int ring_bits) { return ring_bits - 3; }
+
+// Masked, with every part whole, and checked to fit those bits. Cost: a check unless the bound
+// proves it, and an Open unless masked.
 Number ReadyToCarry(Number x);
 
 // In the loop, of a value that is ready.

@@ -115,9 +115,12 @@ std::vector<Span> Leaves(const std::vector<Block>& blocks) {
 
 }  // namespace
 
-Profile Profile::For(int64_t count) {
-  // The lean profile saves four bytes an element or more, at the price of one round.
-  return count >= 1 << 16 ? kLeanProfile : kDefaultProfile;
+Profile Profile::For(const Trio& trio, int64_t count) {
+  // Each step from lean to few rounds saves a round, for about this many bits an element.
+  if (count * 32 >= trio.BitsPerRound()) return kLeanProfile;
+  // On a local network, its gates cost more than the round.
+  const bool is_few = trio.links().is_stated() && count * 2048 <= trio.BitsPerRound();
+  return is_few ? kFewRoundsProfile : kDefaultProfile;
 }
 
 std::string Profile::ToString() const { return fmt::format("{}x{}", block, fan_in); }

@@ -16,8 +16,8 @@ struct Profile {
   int block = 4;
   int fan_in = 4;
 
-  // The profile that is fastest on a local network for that many elements.
-  static Profile For(int64_t count);
+  // The profile that is fastest on the trio's links for that many elements.
+  static Profile For(const Trio& trio, int64_t count);
   std::string ToString() const;
 };
 

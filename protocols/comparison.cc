@@ -25,7 +25,7 @@ Shared Rows(const Shared& bits, int64_t first, int64_t count) {
 
 std::vector<Shared> Below(const Shared& x, int width, std::span<const int128> thresholds,
                           std::optional<Profile> profile) {
-  const Profile chosen = profile.value_or(Profile::For(x.count()));
+  const Profile chosen = profile.value_or(Profile::For(*x.trio, x.count()));
   const Split split = SplitMasked(x, width);
   std::vector<Opened> inputs;
   for (const int128 threshold : thresholds) {
@@ -56,7 +56,7 @@ Shared IsNegative(const Shared& x, int width, std::optional<Profile> profile) {
 Shared IsZero(const Shared& x, int width, std::optional<Profile> profile) {
   const Split split = SplitMasked(x, width);
   return Agree(*x.trio, {split.known, -split.mask}, width,
-               profile.value_or(Profile::For(x.count())));
+               profile.value_or(Profile::For(*x.trio, x.count())));
 }
 
 Shared NoneSet(const Shared& bits) {
@@ -68,7 +68,7 @@ Shared NoneSet(const Shared& bits) {
     const Split split = SplitMasked(Rows(masked, first, width), 1);
     const auto word = [](Wire part) { return Emit(Op::kBitCompose, {part}, {}, DType::kRing128); };
     none = Product(none, Agree(*bits.trio, {split.known.Map(word), word(split.mask)}, width,
-                               Profile::For(ElementCount(dims))));
+                               Profile::For(*bits.trio, ElementCount(dims))));
   }
   return none;
 }
@@ -114,7 +114,8 @@ Split OpenByXor(Trio& trio, const Pair& shares, int width) {
 }
 
 Shared Cancel(Trio& trio, const Pair& shares, int width) {
-  return Agree(trio, OpenByXor(trio, shares, width), width, Profile::For(shares[0].type().count()));
+  return Agree(trio, OpenByXor(trio, shares, width), width,
+               Profile::For(trio, shares[0].type().count()));
 }
 
 Shared Compose(const Shared& bits, DType ring) {

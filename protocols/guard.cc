@@ -2,11 +2,15 @@
 
 #include <cmath>
 
+#include "ir/tensor_maps.h"
+#include "kernels/bits.h"
 #include "protocols/comparison.h"
 #include "protocols/truncation.h"
 
 namespace moose {
 namespace {
+
+constexpr int64_t kCheckedAloneFrom = 512;
 
 uint128 SquareRoot(uint128 x) {
   uint128 root = 0;
@@ -90,14 +94,49 @@ void OverflowGuard::Fits(const Number& x, int a) {
   const Split split = SplitMasked(x.shares, width);
   const auto cell = [&](Wire part) { return Extract(part, a + 1, w + 1, word); };
 
-  const Wire dealers = cell(split.mask);
-  const Wire same = dealers >> 1, previous = (dealers - 1) >> 1;
-  const Pair dealt = trio_.Deal(Pack(same ^ previous, w), w).parts;
   const Pair evaluators = (trio_.Constant(x.ring(), -Power(a)) - split.known).Map(cell);
-  const auto if_odd = [&](int i) {
-    return Emit(Op::kAnd, {Pack(-Low(evaluators[i], 1), w), dealt[i]});
+  const Cells cells{{evaluators[0], evaluators[1], cell(split.mask)}, w};
+  if (word != DType::kRing64 || x.shares.count() >= kCheckedAloneFrom)
+    return RequireAdjacent(cells);
+  waiting_.push_back(cells);
+  waiting_count_ += x.shares.count();
+  if (waiting_count_ >= kTile) CheckWaitingCells();
+}
+
+// `kept` has for each element the bits that count, if they differ.
+void OverflowGuard::RequireAdjacent(const Cells& cells, const std::optional<Tensor>& kept) {
+  const int w = cells.width;
+  const auto upper = [&](Wire cell) {
+    return kept ? Emit(Op::kAnd, {cell >> 1, trio_.builder().Constant(cell.host(), *kept)})
+                : cell >> 1;
   };
-  FoldIn({Pack(evaluators[0] >> 1, w) ^ if_odd(0), if_odd(1), Pack(same, w)});
+  const Wire same = upper(cells.at[2]), previous = upper(cells.at[2] - 1);
+  const Pair dealt = trio_.Deal(Pack(same ^ previous, w), w).parts;
+  const auto if_odd = [&](int i) {
+    return Emit(Op::kAnd, {Pack(-Low(cells.at[i], 1), w), dealt[i]});
+  };
+  FoldIn({Pack(upper(cells.at[0]), w) ^ if_odd(0), if_odd(1), Pack(same, w)});
+}
+
+// A check has dozens of operations and two messages, which cost more than a small value's bits.
+void OverflowGuard::CheckWaitingCells() {
+  const std::vector<Cells> waiting = std::exchange(waiting_, {});
+  const int64_t count = std::exchange(waiting_count_, 0);
+  if (waiting.empty()) return;
+  if (waiting.size() == 1) return RequireAdjacent(waiting[0]);
+  Cells all{.width = std::ranges::max(waiting, {}, &Cells::width).width};
+  for (size_t i = 0; i < all.at.size(); ++i) {
+    std::vector<Wire> parts;
+    for (const Cells& cells : waiting)
+      parts.push_back(Regrouped(cells.at[i], {cells.at[i].type().count()}));
+    all.at[i] = trio_.builder().Emit(Op::kConcat, parts[0].host(), parts, {0});
+  }
+  std::vector<uint64_t> kept;
+  for (const Cells& cells : waiting) {
+    kept.resize(kept.size() + cells.at[0].type().count(),
+                static_cast<uint64_t>(Power(cells.width) - 1));
+  }
+  RequireAdjacent(all, Tensor::Of({DType::kRing64, {count}}, kept));
 }
 
 Bound OverflowGuard::LimitFactors(Number& x, Number& y, int64_t terms, uint128 room,
@@ -209,6 +248,7 @@ void OverflowGuard::Follow(Wire permit) {
 
 Wire OverflowGuard::Permit() {
   for (const Fault& fault : std::exchange(faults_, {})) Enforce(fault);
+  CheckWaitingCells();
   if (checked_since_barrier_) {
     Barrier("a value came close to overflowing, or was outside a function's domain");
   }
@@ -229,6 +269,7 @@ void OverflowGuard::BeginLoop() {
 
 void OverflowGuard::EndLoop() {
   if (mode_ == Guard::kOff) return;
+  CheckWaitingCells();
   Builder& builder = trio_.builder();
   for (size_t i = 0; i < digests_.size(); ++i) {
     digests_[i] = builder.Next(carried_.back()[i], digests_[i]);

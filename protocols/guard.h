@@ -68,14 +68,23 @@ class OverflowGuard {
   void Follow(Wire permit);
   Wire last_permit() const { return permit_; }
 
-  // Bracket the body of the builder's current loop, and carry the digests through it.
+  // The first comes before the builder begins a loop. The others bracket its body, and carry the
+  // digests through it.
+  void BeforeLoop() { CheckWaitingCells(); }
   void BeginLoop();
   void EndLoop();
 
  private:
   void Require(Number& x, Bound bound);
   Shared Outside(const Number& x, Bound bound);
+  // The cells of a fast check at the two evaluators and the dealer, modulo 2^(width + 1).
+  struct Cells {
+    std::array<Wire, 3> at;
+    int width;
+  };
   void Fits(const Number& x, int a);
+  void RequireAdjacent(const Cells& cells, const std::optional<Tensor>& kept = {});
+  void CheckWaitingCells();
   Bound LimitByCoarseCopy(Number& x, Number& y, int64_t terms, ProductFunction product);
   // Requires that the packed bits at the two evaluators and the dealer XOR to zero.
   void FoldIn(const std::array<Wire, 3>& packed);
@@ -87,6 +96,8 @@ class OverflowGuard {
   bool saturate_ = false;
   std::vector<Fault> faults_;
   absl::flat_hash_map<Identity, Bound> proved_;
+  std::vector<Cells> waiting_;  // Of small values, which are checked together.
+  int64_t waiting_count_ = 0;
   std::array<Wire, 3> digests_;
   bool checked_since_barrier_ = false;
   Wire permit_;

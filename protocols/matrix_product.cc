@@ -15,14 +15,15 @@ struct Factor {
   Mask mask;
 };
 
-// Dealing this much takes well under a round.
-constexpr int64_t kMostCrossBits = 1 << 17;
+// On a local network, the products behind cross terms cost this many times as much as their bits.
+constexpr int64_t kWorkOfCrossBits = 16;
 
 // Whether to multiply a pending x as it is, rather than to spend a round on settling it.
 bool SkipsSettling(const Shared& x, int64_t other_extent) {
   const int64_t cross_bits = x.count() * other_extent * (x.modulus - x.width);
   return x.width > 0 && !x.is_masked() && !x.own && x.terms.size() <= 2 &&
-         cross_bits <= kMostCrossBits;
+         cross_bits * (x.trio->links().is_stated() ? 1 : kWorkOfCrossBits) <=
+             x.trio->BitsPerRound();
 }
 
 // The same parts under other extents, which unlike View keeps the terms as they are.

@@ -6,6 +6,8 @@ namespace {
 // Smaller deals all go to the second evaluator, since a frame costs more than their bytes.
 constexpr int64_t kBalancedFromBits = 1 << 17;
 
+constexpr int64_t kBitsPerLocalRound = 1 << 21;
+
 bool IsPacked(DType dtype) { return dtype == DType::kPacked || dtype == DType::kPlanes; }
 
 }  // namespace
@@ -15,6 +17,11 @@ Wire Transmit(Wire x, RoleId to, int width) {
   const DType dtype = x.dtype();
   if (IsPacked(dtype)) return x.MoveTo(to);
   return Emit(Op::kUnpack, {Emit(Op::kPack, {x}, {width}).MoveTo(to)}, {}, dtype);
+}
+
+int64_t Trio::BitsPerRound() const {
+  if (!links_.is_stated()) return kBitsPerLocalRound;
+  return static_cast<int64_t>(int128{links_.microseconds} * links_.bits_per_second / 1'000'000);
 }
 
 int Trio::EvaluatorIndex(RoleId role) const {

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "ir/builder.h"
+#include "protocols/links.h"
 
 namespace moose {
 
@@ -71,13 +72,16 @@ Wire Transmit(Wire x, RoleId to, int width);
 
 class Trio {
  public:
-  Trio(Builder& builder, std::array<RoleId, 2> evaluators, RoleId dealer)
-      : builder_(builder), evaluators_(evaluators), dealer_(dealer) {}
+  Trio(Builder& builder, std::array<RoleId, 2> evaluators, RoleId dealer, Links links = {})
+      : builder_(builder), evaluators_(evaluators), dealer_(dealer), links_(links) {}
   Trio(const Trio&) = delete;
 
   Builder& builder() const { return builder_; }
   RoleId evaluator(int index) const { return evaluators_[index]; }
   RoleId dealer() const { return dealer_; }
+  const Links& links() const { return links_; }
+  // How many bits take as long as a round, with the work that goes with them.
+  int64_t BitsPerRound() const;
   // 0 or 1, or -1 for any other role.
   int EvaluatorIndex(RoleId role) const;
   bool Has(RoleId role) const { return role == dealer_ || EvaluatorIndex(role) >= 0; }
@@ -114,6 +118,7 @@ class Trio {
   Builder& builder_;
   std::array<RoleId, 2> evaluators_;
   RoleId dealer_;
+  Links links_;
   absl::flat_hash_map<NodeId, Dealt> dealt_;
   absl::flat_hash_map<std::tuple<NodeId, NodeId, int>, Opened> opened_;
   std::array<int64_t, 2> bits_dealt_{};

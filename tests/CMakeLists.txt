@@ -2,6 +2,7 @@ find_package(GTest REQUIRED)
 
 # The tests' time goes into the libraries, so optimising the tests themselves only slows the build.
 set(CMAKE_CXX_FLAGS_RELEASE "-Og -DNDEBUG")
+link_libraries(GTest::gtest)
 moose_precompile(moose_precompiled_for_tests <gmock/gmock.h> <gtest/gtest.h>)
 
 # One test program for each folder here, started by the folder's `run` if it has one.

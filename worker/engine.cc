@@ -1,10 +1,10 @@
 #include "worker/engine.h"
 
 #include <absl/cleanup/cleanup.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <chrono>
+#include <fstream>
 #include <set>
 
 #include "compiler/lowering.h"
@@ -31,10 +31,13 @@ double SecondsSince(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
+// Not getrusage's, which counts the process that started this one too.
 int64_t PeakMemoryBytes() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return int64_t{usage.ru_maxrss} * 1024;
+  std::ifstream status("/proc/self/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with("VmHWM:")) return std::atoll(line.c_str() + 6) * 1024;
+  }
+  return 0;
 }
 
 // In the order of the program's roles, so that a RoleId is also a peer's number.
@@ -129,7 +132,7 @@ class Party {
     Status status;
     try {
       const Interruptible interruptible(&check);
-      status = RunOnce(rendezvous, {guard});
+      status = RunOnce(rendezvous, {guard, job_.options.links});
     } catch (const Interrupted& interrupted) {
       status = interrupted.status;
     } catch (const std::bad_alloc&) {

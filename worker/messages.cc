@@ -92,6 +92,8 @@ Request ToRequest(wire::Request::Kind kind, const Job& job, const std::string& f
   wire::Job& out = *request.message.mutable_job();
   out.set_trace(job.trace);
   out.set_guard(static_cast<uint32_t>(job.options.guard));
+  out.set_latency_ms(static_cast<double>(job.options.links.microseconds) / 1e3);
+  out.set_megabits_per_second(static_cast<double>(job.options.links.bits_per_second) / 1e6);
   for (const Member& member : job.members) {
     wire::Member& entry = *out.add_members();
     entry.set_role(member.role);
@@ -141,6 +143,7 @@ StatusOr<Job> ToJob(const Request& request) {
   if (in.guard() > static_cast<uint32_t>(Guard::kOff)) return Malformed();
   job.trace = in.trace();
   job.options.guard = static_cast<Guard>(in.guard());
+  ASSIGN_OR_RETURN(job.options.links, LinksOf(in.latency_ms(), in.megabits_per_second()));
   absl::flat_hash_set<std::string> roles;
   for (const wire::Member& member : in.members()) {
     if (!roles.insert(member.role()).second || member.identity().empty()) return Malformed();

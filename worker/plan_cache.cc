@@ -13,7 +13,8 @@ constexpr size_t kMostEntries = 256;
 constexpr size_t kPartOfMemory = 8;
 
 std::string KeyOf(const Program& program, const CompileOptions& options) {
-  return program.digest + static_cast<char>(options.guard);
+  return fmt::format("{} {} {} {}", program.digest, static_cast<int>(options.guard),
+                     options.links.microseconds, options.links.bits_per_second);
 }
 
 }  // namespace

@@ -82,6 +82,13 @@ Status ReadComputation(const toml::node& node, SessionFile& session) {
   return OkStatus();
 }
 
+StatusOr<Links> ReadLinks(const toml::node& node) {
+  const toml::node_view links(node);
+  const StatusOr<Links> stated =
+      LinksOf(links["latency_ms"].value_or(-1.0), links["megabits_per_second"].value_or(-1.0));
+  return stated.ok() ? stated : Fault(node, Message(stated.status()));
+}
+
 bool IsTooDeep(std::string_view text) {
   int dots = 0;
   return std::ranges::any_of(text, [&](char c) {
@@ -110,6 +117,9 @@ StatusOr<SessionFile> ParseSessionFile(std::string_view text, const std::filesys
                            path.string());
   }
   ASSIGN_OR_RETURN(session.members, ReadMembers(*roles));
+  if (const toml::node* links = root.get("links")) {
+    ASSIGN_OR_RETURN(session.links, ReadLinks(*links));
+  }
   if (const toml::node* computation = root.get("computation")) {
     RETURN_IF_ERROR(ReadComputation(*computation, session));
   }

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "compiler/options.h"
 #include "ir/formats.h"
 #include "networking/rendezvous.h"
 
@@ -17,6 +18,7 @@ struct SessionFile {
   Format format = Format::kTextual;
   // In file order. An identity is empty unless the file states it.
   std::vector<Member> members;
+  Links links;
   // The file's name without its last extension, which is Moose's default session id.
   std::string default_session_id;
 };

@@ -85,6 +85,7 @@ struct ExplainFlags {
   InputFlags inputs;
   Assignments storage;
   Shapes shapes;
+  std::string session;
 };
 
 Status ExplainCommand(const ExplainFlags& flags);

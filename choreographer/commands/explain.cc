@@ -5,6 +5,8 @@
 #include "choreographer/commands/commands.h"
 #include "choreographer/commands/inputs.h"
 #include "compiler/lowering.h"
+#include "worker/session_file.h"
+#include "worker/state/loading.h"
 
 namespace moose {
 namespace {
@@ -32,6 +34,13 @@ Status AddLoadedShapes(const Program& program, const Assignments& folders,
     const auto key = KnownString(graph[strings[0]], arguments);
     const auto query = KnownString(graph[strings[1]], arguments);
     if (own == storage.end() || !key || !query) continue;
+    if (node.placement.is_secret()) {
+      const auto saves = ReadParts(graph, node, node.host(), *key, *own->second);
+      if (!saves.ok()) return At(graph.Describe(id), saves.status());
+      const Offer latest = OffersOf(graph, {{id, *saves}}).back();
+      shapes.insert({{node.name, latest.dims}, {BoundKey(node), {latest.signed_bits}}});
+      continue;
+    }
     const StatusOr<Tensor> value = own->second->Load(*key, *query, FedDType(node));
     if (!value.ok()) return At(graph.Describe(id), value.status());
     shapes[node.name] = ShapeOf(*value);
@@ -55,7 +64,12 @@ Status ExplainCommand(const ExplainFlags& flags) {
     }
   }
   RETURN_IF_ERROR(AddLoadedShapes(*program, flags.storage, arguments, shapes));
-  ASSIGN_OR_RETURN(const std::string text, Explain(*program, shapes, flags.program.options));
+  CompileOptions options = flags.program.options;
+  if (!flags.session.empty()) {
+    ASSIGN_OR_RETURN(const SessionFile session, ReadSessionFile(flags.session));
+    options.links = session.links;
+  }
+  ASSIGN_OR_RETURN(const std::string text, Explain(*program, shapes, options));
   std::cout << text;
   return OkStatus();
 }

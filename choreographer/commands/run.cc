@@ -33,7 +33,7 @@ absl::Duration Timeout(const RunFlags& flags) {
 
 StatusOr<Submission> ReadSubmission(const RunFlags& flags, const SessionFile& session) {
   Submission submission{
-      .options = flags.program.options,
+      .options = {flags.program.options.guard, session.links},
       .session_id = flags.session.id.empty() ? ToHex(RandomBytes(16)) : flags.session.id,
       .timeout = Timeout(flags),
       .trace = !flags.report.trace.empty()};

@@ -51,9 +51,9 @@ Lowerer::Value Lowerer::ReadyToCarry(const Node& carry, NodeId id) {
     for (const RoleId host : carry.placement.members()) {
       Clear& x = ready.copies.emplace_back(AtHost(id, host));
       if (!x.is_fixed()) continue;
-      const int range = x.precision.Range(x.wire.dtype());
-      x = LimitedToBits(x, range);
-      x.bound = Bound::OfSignedBits(range);
+      const int bits = CarriedBits(WordBits(x.wire.dtype()));
+      x = LimitedToBits(x, bits);
+      x.bound = Bound::OfSignedBits(bits);
     }
     return ready;
   }
@@ -81,6 +81,7 @@ void Lowerer::BeginLoop(NodeId id) {
   }
 
   builder_.set_origin(id);
+  for (Parties& parties : parties_) parties.guard.BeforeLoop();
   builder_.BeginLoop(TripCount(
       loop, loop.operands.empty() ? Dims() : ShapeValue(values_[loop.operands[0]].copies[0])));
   open_loops_.push_back(id);
@@ -105,13 +106,11 @@ Lowerer::Value Lowerer::Next(const Node& next) {
     Clear& x = last.copies[i];
     CheckSameType(first.wire.dtype(), first.precision.fractional, x.wire.dtype(),
                   x.precision.fractional);
-    if (x.is_fixed()) x = LimitedToBits(x, first.bound.signed_bits());
     x = {builder_.Next(first.wire, x.wire), first.dtype, first.precision, first.bound};
   }
   for (Number& x : last.sharings) {
     const Number& first = carry.sharings[0];
     CheckSameType(first.ring(), first.fractional(), x.ring(), x.fractional());
-    if (x.range() > first.range()) Refuse(InvalidArgument("a carried value must keep its range"));
     x = moose::Next(first, x);
   }
   return last;

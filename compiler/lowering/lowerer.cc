@@ -53,14 +53,16 @@ std::vector<bool> FindConditional(const Graph& source) {
   return conditional;
 }
 
-Lowerer::Parties::Parties(Builder& builder, const Placement& placement, Guard mode)
-    : trio(builder, {placement.roles[0], placement.roles[1]}, placement.roles[2]),
-      guard(trio, mode) {}
+Lowerer::Parties::Parties(Builder& builder, std::array<RoleId, 3> roles,
+                          const CompileOptions& options)
+    : trio(builder, {roles[0], roles[1]}, roles[2], options.links), guard(trio, options.guard) {}
 
-Lowerer::Lowerer(const Graph& source, const Shapes& shapes, const CompileOptions& options)
+Lowerer::Lowerer(const Graph& source, const Shapes& shapes, const CompileOptions& options,
+                 int dealer)
     : source_(source),
       shapes_(shapes),
       options_(options),
+      dealer_(dealer),
       builder_(source.roles, FirstFreeStream(source)),
       constants_(builder_.graph()),
       sends_(FindSends(source)),
@@ -134,7 +136,9 @@ Lowerer::Parties& Lowerer::PartiesOf(const Placement& placement) {
     const auto is_member = [&](RoleId role) { return parties.trio.Has(role); };
     if (std::ranges::all_of(placement.roles, is_member)) return parties;
   }
-  return parties_.emplace_back(builder_, placement, options_.guard);
+  std::array<RoleId, 3> roles = placement.roles;
+  std::swap(roles[dealer_], roles[2]);
+  return parties_.emplace_back(builder_, roles, options_);
 }
 
 // An additive placement computes within the trio that its operand is shared in. Null if none is.

@@ -21,7 +21,7 @@ Status Catching(const Graph& source, NodeId id, absl::FunctionRef<void()> lower)
 // Throws Refusal.
 class Lowerer {
  public:
-  Lowerer(const Graph& source, const Shapes& shapes, const CompileOptions& options);
+  Lowerer(const Graph& source, const Shapes& shapes, const CompileOptions& options, int dealer = 2);
 
   // Whether the shapes are enough for this operation, given its operands.
   bool KnowsShapeOf(NodeId id) const;
@@ -38,7 +38,7 @@ class Lowerer {
 
  private:
   struct Parties {
-    Parties(Builder& builder, const Placement& placement, Guard mode);
+    Parties(Builder& builder, std::array<RoleId, 3> roles, const CompileOptions& options);
     Trio trio;
     OverflowGuard guard;
     Orderings orderings;
@@ -87,6 +87,7 @@ class Lowerer {
   const Graph& source_;
   const Shapes& shapes_;
   CompileOptions options_;
+  int dealer_;
   Builder builder_;
   ConstantFolder constants_;
   std::vector<NodeId> sends_;

@@ -210,6 +210,12 @@ Clear LowerOnHost(Builder& builder, const Node& node, RoleId host,
       }
       return x;
     }
+    case Op::kCheck: {
+      Clear x = operands[1];
+      const Wire passed = Emit(Op::kRequire, {wires[0] + 1}, {node.Get<std::string>("error"), 0});
+      x.wire = Emit(Op::kAfter, {x.wire, passed});
+      return x;
+    }
     case Op::kForest: return ForestOnHost(operands);
     case Op::kDecrypt: return DecryptOnHost(node, wires[0], wires[1]);
     case Op::kOutput:

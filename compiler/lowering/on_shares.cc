@@ -217,6 +217,9 @@ Number LowerOnShares(const Node& node, std::vector<Number> operands, const Dims&
     case Op::kGreater: return AsDeclared(node, x, Less(operands[1], x));
     case Op::kEqual: return AsDeclared(node, x, Equal(x, operands[1]));
     case Op::kMux: return Mux(Selector(x), operands[1], operands[2]);
+    case Op::kCheck:
+      x.guard->ReportDomain(Not(x.shares), node.Get<std::string>("error"));
+      return operands[1];
     case Op::kRelu: return Relu(x);
     case Op::kAbs: return Abs(x);
     case Op::kSign: return Sign(x);

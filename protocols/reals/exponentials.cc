@@ -60,7 +60,7 @@ Number ReadyForSpline(Number x) {
 // Choosing between spline and tails is cheaper in few bits, but widening the result takes a round.
 int ChoiceModulus(const Number& x, Bound result) {
   const int least = ModulusFor(result.magnitude(), 0);
-  return PrefersFewBits(x.shares.count()) ? std::min(least, x.bits()) : x.bits();
+  return PrefersFewBits(x.shares) ? std::min(least, x.bits()) : x.bits();
 }
 
 Number Widened(const Number& like, const Shared& y, Bound bound) {
@@ -81,7 +81,7 @@ Number Activation(Op op, Number x) {
   CheckPrecisionOnShares(op, x);
   x = ReadyForSpline(x);
   const int f = x.fractional();
-  const SplineTable& table = TableFor(fmt::format("{} {}", Name(op), f), x.shares.count(),
+  const SplineTable& table = TableFor(fmt::format("{} {}", Name(op), f), PrefersFewBits(x.shares),
                                       [&] { return GoalOf(op, f, f); });
   const auto [inside, above] = LocateRow(x.shares, x.bound, table);
   if (op == Op::kGelu) {
@@ -108,7 +108,7 @@ Number Exponential(Op op, Number x) {
     return goal;
   };
   const SplineTable& table =
-      TableFor(fmt::format("{} {} {}", Name(op), x.range(), f), x.shares.count(), goal);
+      TableFor(fmt::format("{} {} {}", Name(op), x.range(), f), PrefersFewBits(x.shares), goal);
 
   uint128 largest = most;
   const bool may_saturate = x.bound.above > static_cast<uint128>(table.highest);
@@ -141,7 +141,7 @@ Number Softmax(Number x, int axis) {
     return goal;
   };
   const SplineTable& table =
-      TableFor(fmt::format("Softmax {} {}", f, power_bits), x.shares.count(), goal);
+      TableFor(fmt::format("Softmax {} {}", f, power_bits), PrefersFewBits(x.shares), goal);
 
   const Bound centred_bound{x.bound.below + x.bound.above + slack, slack};
   const int bits = BitsRead(centred_bound, table);

@@ -25,7 +25,9 @@ Shared OnRing(Shared x, DType ring) {
 
 }  // namespace
 
-bool PrefersFewBits(int64_t count) { return Profile::For(count).block == kLeanProfile.block; }
+bool PrefersFewBits(const Shared& x) {
+  return Profile::For(*x.trio, x.count()).block == kLeanProfile.block;
+}
 
 DType RingFor(int modulus) {
   if (modulus > 128)

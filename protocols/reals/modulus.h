@@ -7,8 +7,8 @@
 
 namespace moose {
 
-// Whether there are so many elements that bits matter more than rounds.
-bool PrefersFewBits(int64_t count);
+// Whether x has so many elements that bits matter more than rounds.
+bool PrefersFewBits(const Shared& x);
 
 DType RingFor(int modulus);
 

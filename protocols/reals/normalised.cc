@@ -48,8 +48,8 @@ int MantissaDrop(const MantissaFunction& function, int width) {
 
 }  // namespace
 
-const SplineTable& MantissaFunction::Table(int64_t count) const {
-  return TableFor(fmt::format("{} of a mantissa {}", name, precision), count, [&] {
+const SplineTable& MantissaFunction::Table(bool lean) const {
+  return TableFor(fmt::format("{} of a mantissa {}", name, precision), lean, [&] {
     const int fractional = precision + kMantissaGuardBits;
     const Real allowed = Real(7).Over(10);
     return SplineGoal{.function = function,
@@ -82,7 +82,8 @@ UpToSign Normalised::Read(absl::FunctionRef<int128(Class)> entry, int modulus) c
 }
 
 UpToSign Normalised::Scale(const MantissaFunction& function, int modulus, int128 for_zero) const {
-  const int needed = function.Table(x_.count()).input_bits() + MantissaDrop(function, width_);
+  const int needed =
+      function.Table(PrefersFewBits(x_)).input_bits() + MantissaDrop(function, width_);
   const auto entry = [&](Class x) {
     return x.length == 0 ? for_zero : int128{x.negative ? -1 : 1} << (width_ - 1 - x.length);
   };
@@ -92,7 +93,7 @@ UpToSign Normalised::Scale(const MantissaFunction& function, int modulus, int128
 
 UpToSign Normalised::OfMantissa(const MantissaFunction& function, const UpToSign& scale,
                                 int modulus) const {
-  const SplineTable& table = function.Table(x_.count());
+  const SplineTable& table = function.Table(PrefersFewBits(x_));
   // The spline reads its input modulo 2^input_bits, so the product is free to wrap.
   const int drop = MantissaDrop(function, width_), bits = table.input_bits() + drop;
   const Shared product = UpToSign{Modulo(scale.value, bits), scale.negated}.Resolved() *

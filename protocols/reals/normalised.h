@@ -19,7 +19,7 @@ struct MantissaFunction {
   bool relative = true;
   int precision = 0;
 
-  const SplineTable& Table(int64_t count) const;
+  const SplineTable& Table(bool lean) const;
 };
 
 class Normalised {

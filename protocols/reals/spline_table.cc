@@ -174,11 +174,11 @@ SplineTable Cheapest(const SplineGoal& goal, bool lean) {
 
 }  // namespace
 
-const SplineTable& TableFor(const std::string& name, int64_t count,
+const SplineTable& TableFor(const std::string& name, bool lean,
                             absl::FunctionRef<SplineGoal()> goal) {
   static std::mutex mutex;
   static auto& tables = *new std::map<std::pair<std::string, bool>, SplineTable>;
-  const std::pair key(name, PrefersFewBits(count));
+  const std::pair key(name, lean);
   const std::lock_guard lock(mutex);
   auto found = tables.find(key);
   if (found == tables.end()) found = tables.emplace(key, Cheapest(goal(), key.second)).first;

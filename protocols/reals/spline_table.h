@@ -43,9 +43,8 @@ struct SplineTable {
   int input_bits() const { return shift + index_bits; }
 };
 
-// The table for `goal()`, made once for each `name`. For a large `count` of elements it spends
-// rounds to save bits.
-const SplineTable& TableFor(const std::string& name, int64_t count,
+// The table for `goal()`, made once for each `name`. A `lean` one spends rounds to save bits.
+const SplineTable& TableFor(const std::string& name, bool lean,
                             absl::FunctionRef<SplineGoal()> goal);
 
 }  // namespace moose

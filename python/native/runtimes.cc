@@ -43,14 +43,14 @@ auto Interruptibly(const py::function& tick, Work work) {
 Tensor Own(const Tensor& tensor) { return {tensor.type(), Buffer::CopyOf(tensor.buffer().view())}; }
 
 py::tuple Run(Runtime& runtime, std::shared_ptr<Program> program, NamedTensors arguments,
-              std::string session_id, std::string_view guard, std::optional<double> timeout,
-              const py::function& tick) {
+              std::string session_id, std::string_view guard, std::pair<double, double> links,
+              std::optional<double> timeout, const py::function& tick) {
   const std::optional<Guard> mode = GuardNamed(guard);
   if (!mode) throw py::value_error(fmt::format("{:?} is not fast, careful or off", guard));
   const Submission submission{
       .program = std::move(program),
       .arguments = std::move(arguments),
-      .options = {.guard = *mode},
+      .options = {*mode, OrRaise<py::value_error>(LinksOf(links.first, links.second))},
       .session_id = std::move(session_id),
       .timeout = timeout ? absl::Seconds(*timeout) : absl::InfiniteDuration()};
   RunResult result =
@@ -63,8 +63,9 @@ py::tuple Run(Runtime& runtime, std::shared_ptr<Program> program, NamedTensors a
     }
   }
   for (const auto& [role, party] : result.stats) {
-    stats[py::str(role)] = py::make_tuple(party.seconds, party.compile_seconds, party.bytes_sent,
-                                          party.rounds, party.reran_carefully);
+    stats[py::str(role)] =
+        py::make_tuple(party.seconds, party.compile_seconds, party.bytes_sent, party.rounds,
+                       party.reran_carefully, party.peak_memory_bytes);
   }
   return py::make_tuple(outputs, stats);
 }

@@ -17,6 +17,7 @@ from pymoose.edsl.base import *  # noqa: F403
 from pymoose.edsl.tracer import trace as trace
 from pymoose.edsl.tracer import trace_and_compile as trace_and_compile
 from pymoose.runtime import GrpcMooseRuntime as GrpcMooseRuntime
+from pymoose.runtime import Links as Links
 from pymoose.runtime import LocalMooseRuntime as LocalMooseRuntime
 from pymoose.tables import Series as Series
 from pymoose.tables import Summary as Summary
@@ -24,6 +25,9 @@ from pymoose.tables import Table as Table
 from pymoose.tables import concat as concat
 from pymoose.tables import read_csv as read_csv
 from pymoose.tables import read_result as read_result
+
+# isort: split
+from pymoose import learn as learn  # It is written with the names above.
 
 __version__ = _native.version
 

@@ -80,10 +80,11 @@ class Runtime:
         arguments: Mapping[str, Tensor],
         session_id: str,
         guard: str,
+        links: tuple[float, float],
         timeout: float | None,
         tick: Callable[[], None],
         /,
-    ) -> tuple[dict[str, Tensor], dict[str, tuple[float, float, int, int, bool]]]: ...
+    ) -> tuple[dict[str, Tensor], dict[str, tuple[float, float, int, int, bool, int]]]: ...
 
 def rehearse(
     program: Program,

@@ -26,6 +26,14 @@ class PartyStats(NamedTuple):
     bytes_sent: int
     rounds: int
     reran_carefully: bool
+    peak_memory_bytes: int  # Of the whole process, since it started.
+
+
+class Links(NamedTuple):
+    """What the links between the parties are like, in each direction."""
+
+    latency_ms: float
+    megabits_per_second: float
 
 
 class MooseRuntime(abc.ABC):
@@ -34,6 +42,7 @@ class MooseRuntime(abc.ABC):
     def __init__(self, native: _native.Runtime) -> None:
         self._native = native
         self.guard: Guard = "fast"
+        self.links: Links | None = None  # None chooses the protocols for a local network.
         self.timeout: float | None = None  # Seconds for a run.
         self.progress: bool | None = None  # None shows it in a terminal or notebook.
         self.last_stats: dict[str, PartyStats] = {}
@@ -58,6 +67,7 @@ class MooseRuntime(abc.ABC):
                 traced.tensors(arguments or {}),
                 session,
                 self.guard,
+                self.links or (0, 0),
                 self.timeout,
                 tick,
             )

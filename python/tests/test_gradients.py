@@ -52,6 +52,7 @@ CASES = {
     "mux": (lambda x, y: pm.where(x < y, x * y, y), any_(4, 2), any_(2)),
     "maximum": (lambda x, y: pm.maximum([x, y, x * 0.5]), any_(4, 2), any_(2)),
     "max": (lambda x: pm.max(x, 1), any_(3, 5)),
+    "check": (lambda x: pm.check(x < 9, x, "too large"), any_(3)),
     "cast": (lambda x: pm.cast(pm.cast(x, pm.fixed(20, 44)) * 3, x.dtype), any_(3)),
 }
 

@@ -109,13 +109,56 @@ def test_each_iteration_shuffles_and_draws_anew():
 
 @pytest.mark.parametrize("placement", [rep, carole])
 def test_an_overflow_names_its_iteration(placement):
-    with pytest.raises(RuntimeError, match=r"test_loops.py:\d+.*, at loop_0 = 7: overflow"):
+    with pytest.raises(RuntimeError, match=r"test_loops.py:\d+.*, at loop_0 = 1[45]: overflow"):
         on(placement, lambda x: pm.fori_loop(0, 100, lambda _, v: v * 8, x), [1.0], fixed=Q)
 
 
-def test_values_near_the_range_take_a_careful_run():
-    assert_close(secretly(lambda x: pm.fori_loop(0, 7, lambda _, v: v * 8, x), [3.0]), [3.0 * 8**7])
+def test_a_careful_run_goes_through_the_loop():
+    result = secretly(lambda x, y: pm.fori_loop(0, 3, lambda _, v: v * y, x), [8e6], [0.5])
+    assert_close(result, [1e6])
     assert RUNTIME.last_stats["alice"].reran_carefully
+
+
+def unrolled(step, count):
+    def function(x, w):
+        state = w, w * 0.5
+        for i in range(count):
+            state = step(i, x, *state)
+        return state[0] + state[1]
+
+    return function
+
+
+def squashed(x):
+    return x - x * x * x * 0.125
+
+
+@pytest.mark.parametrize(
+    ("step", "rolls"),
+    [
+        (lambda i, x, a, b: (squashed(a * 0.5 + x[i]), a), True),
+        (lambda i, x, a, b: (squashed(a * 0.5 + x[:, i + 2][:3]), b), True),
+        (lambda i, x, a, b: (squashed(a * 0.5 + x[2 * i : 2 * i + 2].T[:3, 0] * 0.1), b), None),
+        (lambda i, x, a, b: (squashed(a * 0.5) + b, b), True),
+        (lambda i, x, a, b: (squashed(a * 0.5 + x[i % 7]), b), None),
+        (lambda i, x, a, b: (squashed(a * (1 / (i + 2)) + x[i]), b), False),
+        (lambda i, x, a, b: (squashed(a * 0.5 + (x[i] if i != 30 else x[0])), b - a * 0.1), None),
+    ],
+)
+def test_unrolled_steps_are_rolled_up_where_they_repeat(step, rolls):
+    rng = np.random.default_rng(1)
+    x, w = rng.uniform(-0.5, 0.5, (130, 70)), rng.uniform(-0.5, 0.5, (1,))
+    function = unrolled(step, 64)
+    computation, arguments = computation_on(rep, function, [x, w], Q)
+    assert_close(RUNTIME.evaluate_computation(computation, arguments)["z"], function(x, w))
+    assert rolls in (None, "are repeated" in computation.cost(arguments))
+
+
+def test_a_fault_in_a_rolled_step_names_its_own_operation():
+    x = np.ones((64, 1))
+    x[41] = -1
+    with pytest.raises(RuntimeError, match="log_41 = Log"):
+        secretly(unrolled(lambda i, x, a, b: (a * 0.5 + pm.log(x[i]), b), 64), x, [1.0])
 
 
 def test_a_fault_counts_in_an_even_number_of_iterations():

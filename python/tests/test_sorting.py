@@ -137,3 +137,13 @@ def test_noise_has_its_distribution_down_to_the_last_bit(add, cdf, scale, fixed)
 def test_noise_that_the_type_cannot_hold_is_refused():
     with pytest.raises(RuntimeError, match="the scale must be from"):
         secretly(lambda x: pm.add_laplace_noise(x, 1e7), [0.0])
+
+
+@pytest.mark.parametrize("placement", [rep, carole])
+def test_a_check_fails_with_its_own_words(placement):
+    def checked(x):
+        return pm.check(x > 0, x, "a weight is not positive")
+
+    assert_close(on(placement, checked, [1.0, 2.0]), [1.0, 2.0])
+    with pytest.raises(RuntimeError, match="a weight is not positive"):
+        on(placement, checked, [1.0, -2.0])

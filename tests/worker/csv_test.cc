@@ -151,6 +151,27 @@ TEST(Csv, KeepsRowsCellsAndOtherColumnsOutOfMessages) {
   EXPECT_THAT(Read("a,diagnosis\n1,x\n"), Not(HasSubstr("diagnosis")));
 }
 
+TEST(Csv, GivesAnIdOneNumberHoweverItWasSaved) {
+  const auto id = [](const std::string& cells) {
+    return Read("id,a\n" + cells + ",1\n", R"({"select_columns": ["id"], "ids": true})", kUint64);
+  };
+  for (const char* same : {"\" Zo\u00eb \"", "Zoe\u0308", "\u200bZo\u00eb", "\ufeffZo\u00eb"}) {
+    EXPECT_EQ(id(same), id("Zo\u00eb"));
+  }
+  EXPECT_THAT(id("Zo\u00eb"), testing::StartsWith("Uint64[1,1]"));
+  EXPECT_NE(id("007"), id("7"));
+  EXPECT_THAT(id("Zo\xeb"), HasSubstr("not UTF-8"));
+  EXPECT_THAT(id("NULL"), HasSubstr("without an id"));
+  EXPECT_THAT(id("x,2\n x"), HasSubstr("same id in two rows"));
+}
+
+TEST(Csv, NumbersCategoriesAsTheQueryListsThem) {
+  constexpr char kQuery[] =
+      R"({"select_columns": ["a", "b"], "categories": {"b": ["up", "down"]}})";
+  EXPECT_EQ(Read("b,a\ndown,7\nup,8\n", kQuery), "Float64[2,2] 7 1 8 0");
+  EXPECT_THAT(Read("b,a\nUp,7\n", kQuery), HasSubstr("none of its categories"));
+}
+
 TEST(Csv, RefusesABadQuery) {
   for (const std::string& query :
        {"a,b"s, "[]"s, R"({"select_columns": "a"})"s, R"({"select_columns": [1]})"s,

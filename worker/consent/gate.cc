@@ -9,9 +9,9 @@
 #include "worker/consent/approvals.h"
 #include "worker/consent/records.h"
 #include "worker/consent/refusals.h"
+#include "worker/data_file.h"
 #include "worker/inputs.h"
 #include "worker/log.h"
-#include "worker/data_file.h"
 
 namespace moose {
 namespace {
@@ -35,8 +35,8 @@ void AddBounded(Json& record, const std::string& list, Json item) {
 std::vector<NodeId> OwnFileOperations(const Job& job) {
   const Graph& graph = job.program->graph;
   std::vector<NodeId> own;
-  for (const auto& [id, strings] : job.program->file_strings) {
-    if (graph.roles[graph[id].host()] == job.role) own.push_back(id);
+  for (const FileUse& use : FileUses(*job.program)) {
+    if (graph.roles[use.role] == job.role) own.push_back(use.operation);
   }
   return own;
 }
@@ -66,8 +66,8 @@ std::string ShellWord(const std::string& word) {
 std::string OtherOwners(const Job& job) {
   const Graph& graph = job.program->graph;
   std::set<std::string> others;
-  for (const auto& [id, strings] : job.program->file_strings) {
-    const std::string& role = graph.roles[graph[id].host()];
+  for (const FileUse& use : FileUses(*job.program)) {
+    const std::string& role = graph.roles[use.role];
     if (role != job.role) others.insert(SpellRole(role));
   }
   if (others.empty()) return "";

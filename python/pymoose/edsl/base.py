@@ -55,6 +55,7 @@ from pymoose.edsl.loops import batch, for_batches, fori_loop, set_at
 from pymoose.edsl.noise import add_gaussian_noise, add_laplace_noise
 from pymoose.edsl.order import (
     abs,
+    check,
     clip,
     equal,
     greater,
@@ -90,7 +91,7 @@ __all__ = [
     "Expression",
     "abs", "clip", "equal", "greater", "greater_equal", "less", "less_equal", "logical_and",
     "logical_not", "logical_or", "logical_xor", "maximum", "minimum", "mux", "not_equal", "relu",
-    "sign", "where",
+    "sign", "where", "check",
     "argmax", "cumsum", "max", "mean", "min", "softmax", "sum",
     "arange", "matmul", "size",
     "argsort", "quantile", "shuffle", "sort", "sort_by", "take", "top_k",

@@ -91,6 +91,13 @@ def where(
     return mux(condition, x, y, placement)
 
 
+def check(
+    condition: Expression, x: Expression, error: str, placement: Placement | None = None
+) -> Expression:
+    """`x`, but the run fails with `error` unless the bool `condition` is true everywhere."""
+    return emit("Check", [condition, x], placement, error=error)
+
+
 def maximum(arrays: Sequence[Operand], placement: Placement | None = None) -> Expression:
     """The elementwise largest of a list or tuple."""
     return emit("Maximum", as_list(arrays, placement), placement)

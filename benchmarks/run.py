@@ -1,0 +1,50 @@
+"""Times the product on three TLS workers on loopback, and checks every result.
+
+Usage: PYTHONPATH=build/python build/venv/bin/python benchmarks/run.py [PART...]
+"""
+
+import argparse
+import pathlib
+import subprocess
+import sys
+from collections.abc import Callable
+
+import against_floors
+import against_peers
+import scale
+import slow_links
+
+HERE = pathlib.Path(__file__).parent
+BUILD = HERE.parent / "build"
+
+
+def program(*command: str | pathlib.Path) -> Callable[[], object]:
+    return lambda: subprocess.run(command, check=True)
+
+
+def main() -> None:
+    parts: dict[str, Callable[[], object]] = {
+        "peers": lambda: against_peers.compare(options.peers, options.chart, options.runs),
+        "floors": lambda: against_floors.compare(options.runs),
+        "latency": program(BUILD / "bin/moose-latency-benchmark"),
+        "features": program(sys.executable, HERE / "features.py"),
+        "scale": lambda: scale.compare(runs=2),
+        "links": lambda: slow_links.compare(runs=1),
+        "join": program(sys.executable, HERE / "join.py"),
+        "training": program(sys.executable, HERE / "training.py"),
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
+    parser.add_argument("--runs", type=int, default=9, help="of which the best counts")
+    parser.add_argument("--peers", type=pathlib.Path, default=HERE / "peers.json")
+    parser.add_argument("--chart", type=pathlib.Path, default=BUILD / "performance.svg")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(parts):
+        parser.error(f"there is no part {', '.join(unknown)}")
+    for name in options.parts or parts:
+        print(f"\n## {name}", flush=True)
+        parts[name]()
+
+
+if __name__ == "__main__":
+    main()
