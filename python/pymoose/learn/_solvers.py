@@ -31,7 +31,9 @@ def whitener(matrix: Expression, damping: float) -> Expression:
     def step(_: Expression, t: Expression) -> Expression:
         return t @ (identity * 1.5 - t.T @ (damped @ t) * 0.5)
 
-    return pm.fori_loop(0, _WHITENING_STEPS, step, identity * pm.rsqrt(pm.sum(pm.diag(damped))))
+    return pm.fori_loop(
+        0, _WHITENING_STEPS, step, identity * pm.rsqrt(pm.sum(pm.apply("Diag", damped)))
+    )
 
 
 def conjugate_gradients(
@@ -47,12 +49,8 @@ def conjugate_gradients(
         length = square / (pm.sum(direction * image) + _TINY)
         residual = residual - image * length
         left = pm.sum(pm.square(residual))
-        return (
-            x + direction * length,
-            residual,
-            residual + direction * (left / (square + _TINY)),
-            left,
-        )
+        turned = residual + direction * (left / (square + _TINY))
+        return x + direction * length, residual, turned, left
 
     start: tuple[Expression, ...] = (right * 0, right, right, pm.sum(pm.square(right)))
     return pm.fori_loop(0, steps, step, start)[0] * size

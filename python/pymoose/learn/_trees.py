@@ -20,6 +20,8 @@ _LEAST_GAIN = 1e-6
 _HANDICAP = 2.0**-30
 # Keeps an empty node from dividing by 0, and rounding from deciding on a weight at the limit.
 _TINY = 1e-9
+# An edge lies this far below a value, since equal values differ in the last bit after a product.
+_MARGIN = 2.0**-34
 
 
 class Trees(NamedTuple):
@@ -34,13 +36,21 @@ def bin_edges(rows: Rows, x: Expression, max_bin: int) -> Expression:
     """[max_bin - 1, features]: a column's distinct values if they are so few, or else quantiles."""
     top = pm.max(x, 0)  # Fills up, at the end of the order. As an edge it does no harm.
     ordered = pm.sort(x if rows.valid is None else pm.where(rows.valid[:, None], x, top), 0)
-    positions = pm.arange(pm.shape(x)[:1], REAL)[1:, None]
-    rises = (ordered[1:] > ordered[:-1]) & (positions < rows.count)
+    positions = pm.arange(pm.shape(x)[:1], REAL)[:, None]
+    before = pm.concatenate([ordered[:1], ordered[:-1]])
+    rises = (ordered > before + 2 * _MARGIN) & (positions < rows.count)
     filling = pm.zeros([max_bin, 1], REAL) + top
-    distinct = pm.concatenate([pm.sort(pm.where(rises, ordered[1:], top), 0), filling])
-    ranks = pm.floor(rows.count * (np.arange(1, max_bin) / max_bin) + 0.5 / max_bin)
-    quantiles = pm.take(ordered, pm.cast(ranks, pm.uint64))
-    return pm.where(pm.sum(indicator(rises), 0) < max_bin, distinct[: max_bin - 1], quantiles)
+    distinct = pm.concatenate([pm.sort(pm.where(rises, ordered, top), 0), filling])
+
+    # The least and the largest value are left out, so that many zeros do not use up the bins.
+    first = pm.min(pm.where(rises, positions, rows.count), 0)
+    last = pm.max(pm.where(rises, positions, 0), 0)
+    steps = np.arange(1.0, max_bin)[:, None]
+    ranks = first + pm.floor(((last - first) * steps + 0.5) / max_bin)
+    at = pm.cast(ranks, pm.uint64) * pm.size(x, axis=1) + pm.arange(pm.shape(x)[1:])
+    quantiles = pm.take(pm.reshape(ordered, [-1]), at)
+    are_few = pm.sum(indicator(rises), 0) < max_bin
+    return pm.where(are_few, distinct[: max_bin - 1], quantiles) - _MARGIN
 
 
 class Candidates:

@@ -21,7 +21,8 @@ class StandardScaler(Estimator):
         """`y` only says which rows are valid."""
         rows = Rows(X) if y is None else Rows(X, y)
         _, mean, scale = rows.standardized(rows.matrix(X))
-        return self._keep(X, [mean, scale])
+        # Kept, since a reciprocal rounds anew each time, and trees need equal values to stay so.
+        return self._keep(X, [mean, scale, 1 / scale])
 
     def transform(self, X: Data) -> Data:
         """`(X - mean_) / scale_`."""
@@ -33,7 +34,7 @@ class StandardScaler(Estimator):
         return self.fit(X, y).transform(X)
 
     def _names(self) -> list[str]:
-        return ["mean", "scale"]
+        return ["mean", "scale", "inverse_scale"]
 
     def _apply(self, rows: Rows, x: Expression) -> Expression:
-        return rows.masked(x - self.mean_) * (1 / self.scale_)
+        return rows.masked(x - self.mean_) * self.inverse_scale_
