@@ -4,10 +4,10 @@ import runpy
 
 import numpy as np
 import pytest
-from parties import NAMES, Q, alice, assert_close, bob, carole, computation_on, on, rep
 from sklearn import datasets, metrics, preprocessing
 
 import pymoose as pm
+from parties import NAMES, Q, alice, assert_close, bob, carole, computation_on, on, rep
 from pymoose import learn
 
 BENCHMARK = pathlib.Path(__file__).parents[2] / "benchmarks" / "training.py"
@@ -160,6 +160,12 @@ def test_unscaled_constant_and_collinear_columns(name):
     assert_matches(MODELS[name][0], 1e-5, split_by_columns, x)
 
 
+def test_a_difference_between_columns_that_cannot_be_resolved_is_an_error():
+    x = np.column_stack([X[:, 0], X[:, 0] + 3e-6 * X[:, 1]])
+    with pytest.raises(RuntimeError, match="too nearly collinear"):
+        secretly(lambda x, y: learn.LinearRegression().fit(x, y).coef_, x, SIGNAL)
+
+
 def test_more_columns_than_rows_are_fitted_exactly():
     x, y = X.T[:, :9], SIGNAL[:4]
     assert_close(secretly(lambda x, y: learn.LinearRegression().fit(x, y).predict(x), x, y), y)
@@ -198,6 +204,7 @@ def test_initial_weights_are_uniform_and_follow_the_seed():
 
 def test_many_distinct_values_are_cut_where_xgboost_cuts_them():
     x = np.minimum(np.random.default_rng(2).normal(size=X.shape) + X, 1) - 9
+    x[:, 1] = np.round(X[:, 1] * 3)  # Some quantiles coincide.
     model = learn.GradientBoostingRegressor(max_bin=12, **TREES)
     assert_matches(model, 1e-5, in_a_table, x)
 

@@ -33,24 +33,37 @@ class Trees(NamedTuple):
 
 
 def bin_edges(rows: Rows, x: Expression, max_bin: int) -> Expression:
-    """[max_bin - 1, features]: a column's distinct values if they are so few, or else quantiles."""
-    top = pm.max(x, 0)  # Fills up, at the end of the order. As an edge it does no harm.
-    ordered = pm.sort(x if rows.valid is None else pm.where(rows.valid[:, None], x, top), 0)
-    positions = pm.arange(pm.shape(x)[:1], REAL)[:, None]
-    before = pm.concatenate([ordered[:1], ordered[:-1]])
-    rises = (ordered > before + 2 * _MARGIN) & (positions < rows.count)
-    filling = pm.zeros([max_bin, 1], REAL) + top
-    distinct = pm.concatenate([pm.sort(pm.where(rises, ordered, top), 0), filling])
+    """[max_bin - 1, features]: a column's distinct values if they are so few, or else quantiles.
 
+    The largest value takes the places that are left over.
+    """
+    top = pm.max(x, 0)
+    if rows.valid is not None:
+        top = pm.max(pm.where(rows.valid[:, None], x, pm.min(x, 0)), 0)
+        x = pm.where(rows.valid[:, None], x, top)
+
+    def distinct(ordered: Expression, rises: Expression) -> Expression:
+        filling = pm.zeros([max_bin, 1], REAL) + top
+        return pm.concatenate([pm.sort(pm.where(rises, ordered, top), 0), filling])[: max_bin - 1]
+
+    ordered = pm.sort(x, 0)
+    rises = _rises(ordered, ordered[:1])
     # The least and the largest value are left out, so that many zeros do not use up the bins.
+    positions = pm.arange(pm.shape(x)[:1], REAL)[:, None]
     first = pm.min(pm.where(rises, positions, rows.count), 0)
     last = pm.max(pm.where(rises, positions, 0), 0)
     steps = np.arange(1.0, max_bin)[:, None]
     ranks = first + pm.floor(((last - first) * steps + 0.5) / max_bin)
     at = pm.cast(ranks, pm.uint64) * pm.size(x, axis=1) + pm.arange(pm.shape(x)[1:])
     quantiles = pm.take(pm.reshape(ordered, [-1]), at)
+    quantiles = distinct(quantiles, _rises(quantiles, ordered[:1]))
     are_few = pm.sum(indicator(rises), 0) < max_bin
-    return pm.where(are_few, distinct[: max_bin - 1], quantiles) - _MARGIN
+    return pm.where(are_few, distinct(ordered, rises), quantiles) - _MARGIN
+
+
+def _rises(ordered: Expression, least: Expression) -> Expression:
+    """Where a value is above the one before it."""
+    return ordered > pm.concatenate([least, ordered[:-1]]) + 2 * _MARGIN
 
 
 class Candidates:
@@ -78,9 +91,7 @@ class Grower:
     def grow(
         self, candidates: Candidates, gradients: Expression, hessians: Expression
     ) -> tuple[Trees, Expression]:
-        """The trees, and their values for the rows. Rows are on the first axis and trees on the
-        second, and an invalid row's derivatives are 0.
-        """
+        """The trees and their values, given derivatives as [rows, trees], 0 in invalid rows."""
         derivatives = pm.stack([gradients.T, hessians.T])[:, :, None]  # [2, trees, 1, rows]
         members = pm.ones(pm.shape(derivatives[0]), REAL)  # [trees, nodes, rows]
         sums = derivatives @ candidates.goes_left  # [2, trees, nodes, candidates]

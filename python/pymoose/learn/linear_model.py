@@ -18,6 +18,9 @@ from pymoose.learn._solvers import conjugate_gradients, identity_like, whitener
 
 # Whitening is done twice, so only a variance below the square of this counts as collinearity.
 _WHITENING_DAMPING = 1e-5
+_REFINEMENTS = 4
+# Columns that are collinear but for rounding stay below it, since they explain nothing.
+_LARGEST_RESIDUAL = 2e-3
 _NEWTON_DAMPING = 1e-7
 _MULTINOMIAL_STEPS = 15
 # Multiples of Newton's step, of which the best is taken. With 0, the loss never rises.
@@ -43,13 +46,22 @@ class _Whitened:
         if fit_intercept:
             z = pm.concatenate([z, rows.weights], 1)
             root_penalty = pm.concatenate([root_penalty, np.zeros(1)])
-        self._basis = identity_like(z)
-        root_penalty = self._basis * root_penalty
+        self._rows, self.z, self._basis = rows, z, identity_like(z)
+        self._root = self._basis * root_penalty
         for _ in range(2):
-            gram = rows.average(z.T @ z) + root_penalty.T @ root_penalty
-            change = whitener(gram, _WHITENING_DAMPING)
-            z, root_penalty, self._basis = z @ change, root_penalty @ change, self._basis @ change
-        self.z, self.penalty = z, root_penalty.T @ root_penalty
+            change = whitener(self.gram(), _WHITENING_DAMPING)
+            self.z, self._root, self._basis = (
+                m @ change for m in (self.z, self._root, self._basis)
+            )
+
+    @property
+    def penalty(self) -> Expression:
+        return self._root.T @ self._root
+
+    def gram(self, weights: Expression | None = None) -> Expression:
+        """The Hessian, where each row's loss has this curvature."""
+        weighted = self.z if weights is None else self.z * weights
+        return self._rows.average(self.z.T @ weighted) + self.penalty
 
     def coefficients(self, w: Expression) -> tuple[Expression, Expression]:
         """`coef` as [outputs, features], and `intercept`."""
@@ -75,9 +87,12 @@ def _least_squares(
     y, offset = rows.centered(y) if fit_intercept else (y, y[0] * 0)
     size = rows.root_mean_square(y) + LEAST_SPREAD
     y = y / size
-    w = rows.average(problem.z.T @ y)
-    for _ in range(2):  # Takes out what the damping left.
-        w += rows.average(problem.z.T @ (y - problem.z @ w)) - problem.penalty @ w
+    right, gram = rows.average(problem.z.T @ y), problem.gram()
+    w = right
+    for _ in range(_REFINEMENTS):  # The matrix is I, but for what the damping left.
+        w += right - gram @ w
+    fault = "some columns are too nearly collinear for this precision: drop one or raise alpha"
+    w = pm.check(abs(right - gram @ w) < _LARGEST_RESIDUAL, w, fault)
     coef, intercept = problem.coefficients(w)
     return [coef[0] * size, (intercept * size + offset)[0]]
 
@@ -153,7 +168,7 @@ class LogisticRegression(_Linear, Classifier):
     ) -> Expression:
         z, penalty = problem.z, problem.penalty
         curvature = pm.mean(p * (1 - p), 1, keepdims=True)
-        t = whitener(rows.average(z.T @ (z * curvature)) + penalty, _NEWTON_DAMPING)
+        t = whitener(problem.gram(curvature), _NEWTON_DAMPING)
         if self._outputs == 1:
             return t @ (t.T @ gradient)
 
