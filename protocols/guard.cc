@@ -1,5 +1,7 @@
 #include "protocols/guard.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <cmath>
 
 #include "ir/tensor_maps.h"
@@ -95,7 +97,7 @@ void OverflowGuard::Fits(const Number& x, int a) {
   const auto cell = [&](Wire part) { return Extract(part, a + 1, w + 1, word); };
 
   const Pair evaluators = (trio_.Constant(x.ring(), -Power(a)) - split.known).Map(cell);
-  const Cells cells{{evaluators[0], evaluators[1], cell(split.mask)}, w};
+  const Cells cells{{evaluators[0], evaluators[1], cell(split.mask)}, w, trio_.builder().origin()};
   if (word != DType::kRing64 || x.shares.count() >= kCheckedAloneFrom)
     return RequireAdjacent(cells);
   waiting_.push_back(cells);
@@ -123,13 +125,16 @@ void OverflowGuard::CheckWaitingCells() {
   const std::vector<Cells> waiting = std::exchange(waiting_, {});
   const int64_t count = std::exchange(waiting_count_, 0);
   if (waiting.empty()) return;
+  Builder& builder = trio_.builder();
+  const absl::Cleanup restore = [&, current = builder.origin()] { builder.set_origin(current); };
+  builder.set_origin(waiting.back().origin);
   if (waiting.size() == 1) return RequireAdjacent(waiting[0]);
   Cells all{.width = std::ranges::max(waiting, {}, &Cells::width).width};
   for (size_t i = 0; i < all.at.size(); ++i) {
     std::vector<Wire> parts;
     for (const Cells& cells : waiting)
       parts.push_back(Regrouped(cells.at[i], {cells.at[i].type().count()}));
-    all.at[i] = trio_.builder().Emit(Op::kConcat, parts[0].host(), parts, {0});
+    all.at[i] = builder.Emit(Op::kConcat, parts[0].host(), parts, {0});
   }
   std::vector<uint64_t> kept;
   for (const Cells& cells : waiting) {

@@ -81,6 +81,7 @@ class OverflowGuard {
   struct Cells {
     std::array<Wire, 3> at;
     int width;
+    NodeId origin;
   };
   void Fits(const Number& x, int a);
   void RequireAdjacent(const Cells& cells, const std::optional<Tensor>& kept = {});

@@ -365,7 +365,8 @@ Lowerer::Value Lowerer::LowerSecret(NodeId id, Parties& parties) {
   }
 
   const DType declared = Stored(node.result.dtype);
-  const bool is_position = node.op == Op::kArgmax || node.op == Op::kArgsort;
+  const bool is_position =
+      node.op == Op::kArgmax || (node.op == Op::kArgsort && declared != DType::kRing64);
   const DType open = z.fixed ? main : is_position ? DType::kUint64 : z.ring();
   const bool fits = z.fixed ? kFixed.Has(declared) : declared == DType::kUint64 && z.bits() == 64;
   result.dtype = fits ? declared : open;

@@ -147,6 +147,8 @@ Attribute SaneAttribute(const Node& node, const AttributeDef& def, const Dims& d
   if (node.op == Op::kPad) return Dims(dims.size(), 1);
   if (name == "gates") return IntList(kInt32, {1, 2, 2});
   if (name == "outputs") return IntList(kInt32, {3});
+  if (name == "scale") return Literal{Reals({0.5})};
+  if (name == "distribution") return std::string("laplace");
   if (name == "table") return IntList(kInt64, {5});
   if (name == "value" && node.op == Op::kFill)
     return Literal{Sample(kRing64, {}), Literal::Kind::kScalar};
@@ -173,8 +175,10 @@ StatusOr<Tensor> RunAlone(const OpDef& def, Kind kind, DType main, const Dims& d
   const int arity = def.op == Op::kGcm ? 3 : def.variadic() ? 2 : def.arity();
   for (int i = 0; i < arity; ++i) {
     const char letter = def.letter(i);
-    NodeId operand =
-        sketch.Operand(letter == '?' ? kAesTensor : DTypesOf(letter, main).back(), dims);
+    NodeId operand = sketch.Operand(letter != '?'            ? DTypesOf(letter, main).back()
+                                    : def.op == Op::kDecrypt ? kAesTensor
+                                                             : kUint64,
+                                    def.op == Op::kGather && i == 0 ? Dims{1} : dims);
     if (kind == Kind::kAdditive) {  // Its shares come from a trio.
       operand = sketch.Add({.placement = PlacementOf(Kind::kReplicated),
                             .operands = {operand},
@@ -214,7 +218,8 @@ Status RunSomehow(const OpDef& def, Kind kind, DType main) {
       const StatusOr<Tensor> y = RunAlone(def, kind, main, dims, result);
       ran |= y.ok();
       if (!y.ok()) errors += Message(y.status()) + "\n";
-      if (!y.ok() || kind == Kind::kHost || !kNumbers.Has(y->dtype()) || def.op == Op::kInput)
+      if (!y.ok() || kind == Kind::kHost || !kNumbers.Has(y->dtype()) || def.op == Op::kInput ||
+          def.op == Op::kShuffle)
         continue;
       const StatusOr<Tensor> on_host = RunAlone(def, Kind::kHost, main, dims, result);
       if (!on_host.ok()) continue;
@@ -230,16 +235,19 @@ Status RunSomehow(const OpDef& def, Kind kind, DType main) {
 
 TEST(OperatorTable, EachOperatorRunsOnEveryDTypeAndPlacementThatItClaims) {
   using enum Op;
-  // These need a peer, a file, a bit that is 0 or a tree, and have tests of their own.
-  constexpr Op kNotAlone[] = {kSend, kReceive, kLoad, kRequire, kForest};
-  constexpr Op kHostOnly[] = {kInput, kOutput, kSave, kPrfKeyGen, kSample};
+  // These need a peer, a file, certain bits, a tree, a table or public numbers, and have tests
+  // of their own.
+  constexpr Op kNotAlone[] = {kSend,   kReceive, kLoad,    kRequire, kCheck,
+                              kForest, kJoin,    kGroupBy, kScatter};
+  constexpr Op kHostOnly[] = {kInput, kOutput, kSave, kPrfKeyGen, kSample, kShuffle};
   for (const OpDef& def : AllOps()) {
-    if (std::ranges::count(kNotAlone, def.op) > 0) continue;
+    if (std::ranges::count(kNotAlone, def.op) > 0 || def.family == OpFamily::kLoops) continue;
     for (const Kind kind : {Kind::kHost, Kind::kMirrored, Kind::kReplicated, Kind::kAdditive}) {
       if (kind == Kind::kMirrored &&
           (std::ranges::count(kHostOnly, def.op) > 0 || def.family == OpFamily::kLowered))
         continue;
       if (kind == Kind::kAdditive && def.op == kInput) continue;
+      if (def.op == kSave && PlacementOf(kind).is_secret()) continue;
       std::vector<DType> mains =
           Members(PlacementOf(kind).is_secret() ? def.on_shares : def.on_host);
       if (def.signature.find('T') == std::string_view::npos && !mains.empty()) mains.resize(1);
@@ -287,7 +295,7 @@ class Abuser {
                                     ? AbsurdAttribute(attribute)
                                     : SaneAttribute(node, attribute, dims));
     }
-    sketch.Output(sketch.Add(node));
+    sketch.Output(arity > 0 && dice_.OneIn(4) ? InALoop(sketch, node) : sketch.Add(node));
 
     const StatusOr<RunResult> result = sketch.Run();
     if (!result.ok()) {
@@ -306,6 +314,28 @@ class Abuser {
   }
 
  private:
+  // The operation once before a loop, and then in it, on an operand that is tied to the loop.
+  NodeId InALoop(Sketch& sketch, Node node) {
+    const auto add = [&](Op op, std::initializer_list<NodeId> operands, const Type& result,
+                         Attributes attributes = {}) {
+      return sketch.Add({.op = op,
+                         .placement = node.placement,
+                         .operands = operands,
+                         .attributes = std::move(attributes),
+                         .result = result});
+    };
+    const NodeId loop = add(Op::kLoop, {}, TypeOf(kUint64), {2});
+    if (node.op == Op::kSliceAt || node.op == Op::kSetAt) node.operands[0] = loop;
+    const NodeId first = sketch.Add(node);
+    NodeId& tied = node.operands.back();
+    tied = add(Op::kCarry, {loop, tied}, sketch.graph()[tied].result);
+    const NodeId carry =
+        add(Op::kCarry, {loop, node.operands[0] == loop ? sketch.graph()[tied].operands[1] : first},
+            node.result);
+    const NodeId next = add(Op::kNext, {carry, sketch.Add(node)}, TypeOf(kUnit));
+    return add(Op::kFinal, {add(Op::kRepeat, {next}, TypeOf(kUnit)), carry}, node.result);
+  }
+
   int64_t AbsurdNumber() {
     constexpr int64_t kMost = std::numeric_limits<int64_t>::max();
     return dice_.Pick<int64_t>({-kMost - 1,

@@ -35,11 +35,12 @@ TEST(Loops, DrawNewPadsInEachIteration) {
   const Outcome run = Cluster().Run(Cluster::Jobs(Repeating(5, 3)));
   ASSERT_EQ(run.status(), OkStatus());
   EXPECT_THAT(AsDoubles(run.output()), testing::Each(1));
-  std::set<std::string_view> payloads;
+  std::set<std::pair<std::string, std::string_view>> payloads;
   int repeated = 0;
   for (const Sent& sent : run.sent) {
     if (!sent.is_of_plan() || sent.size < 16) continue;
-    EXPECT_TRUE(payloads.insert(sent.payload.view()).second) << sent.from << " to " << sent.to;
+    EXPECT_TRUE(payloads.emplace(sent.from, sent.payload.view()).second)
+        << sent.from << " to " << sent.to;
     repeated += (sent.key & kRepetitionBits) != 0;
   }
   EXPECT_GT(repeated, 14 * 10);

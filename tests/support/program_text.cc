@@ -38,7 +38,8 @@ ProgramText::Value ProgramText::Add(const std::string& op, const std::vector<Val
     names.push_back(operand.name);
     types.push_back(operand.type);
   }
-  const bool variadic = Definition(*OpNamed(op.substr(0, op.find('{')))).variadic();
+  const OpDef& def = Definition(*OpNamed(op.substr(0, op.find('{'))));
+  const bool variadic = def.variadic() && def.letter(0) != '?';
   const std::string signature =
       variadic ? fmt::format("[{}]", types[0]) : fmt::format("({})", fmt::join(types, ", "));
   Value value{fmt::format("v{}", count_++), type.empty() ? types.back() : std::move(type)};
