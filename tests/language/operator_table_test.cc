@@ -241,7 +241,10 @@ TEST(OperatorTable, EachOperatorRunsOnEveryDTypeAndPlacementThatItClaims) {
                               kForest, kJoin,    kGroupBy, kScatter};
   constexpr Op kHostOnly[] = {kInput, kOutput, kSave, kPrfKeyGen, kSample, kShuffle};
   for (const OpDef& def : AllOps()) {
-    if (std::ranges::count(kNotAlone, def.op) > 0 || def.family == OpFamily::kLoops) continue;
+    // Sorts and joins test the operators from Pick on, which they lower to.
+    if (std::ranges::count(kNotAlone, def.op) > 0 || def.op >= kPick ||
+        def.family == OpFamily::kLoops)
+      continue;
     for (const Kind kind : {Kind::kHost, Kind::kMirrored, Kind::kReplicated, Kind::kAdditive}) {
       if (kind == Kind::kMirrored &&
           (std::ranges::count(kHostOnly, def.op) > 0 || def.family == OpFamily::kLowered))
