@@ -346,7 +346,7 @@ def fitted(model, x, y):
         (lambda x, y: fitted(MODELS["logistic"][0], x, y * 2 - 1), "a label is not"),
         (lambda x, y: fitted(MODELS["sgd"][0], x, y * 3), "a label is not"),
         (lambda x, y: fitted(MODELS["trees"][0], x, y / 2), "a label is not"),
-        (lambda x, y: fitted(learn.Ridge(), table(x, y * 0), y).values, "no row is valid"),
+        (lambda x, y: fitted(learn.Ridge(), table(x, y - 5), y).values, "no row is valid"),
         (lambda x, y: fitted(learn.Ridge(), x, y[:1]), r"\[90\]"),
         (lambda x, y: learn.roc_auc_score(y * 0, y), "both classes"),
         (lambda x, y: learn.log_loss(y, x[:, 0]), "probabilities are negative"),
