@@ -64,7 +64,10 @@ def cases() -> Iterator[tuple[str, Workload]]:
     for shape in [(1, 1, 1), (1, 4096, 1), (997, 61, 1013), (4096, 1, 64), (33, 3000, 17)]:
         yield "Dot, {}×{} by {}".format(*shape), product(*shape)
     for owners in [(2, 0, 1), (1, 2, 0), (2, 2, 2)]:
-        yield f"Dot, 300³, parties {owners}", dataclasses.replace(product(300, 300, 300), owners=owners)
+        yield (
+            f"Dot, 300³, parties {owners}",
+            dataclasses.replace(product(300, 300, 300), owners=owners),
+        )
     stacks = [uniform(50, 20, 30)], [uniform(50, 30, 10)]
     yield "MatMul, 50 of 20×30 by 10", Workload(lambda _, x, y: x @ y, *stacks, 300_000)
 

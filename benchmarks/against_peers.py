@@ -16,15 +16,34 @@ def compare(peers_file: pathlib.Path, chart: pathlib.Path, runs: int) -> None:
     ratios: dict[str, list[float]] = {precision: [] for precision in PRECISIONS}
     with pm.local_cluster() as cluster:
         for precision, dtype in PRECISIONS.items():
-            print_header(precision.title(), "ms", "First", "Call", "MB", "Error", "Best peer", "ms", "Ratio", "Target")
+            print_header(
+                precision.title(),
+                "ms",
+                "Compiling",
+                "Call",
+                "MB",
+                "Error",
+                "Best peer",
+                "ms",
+                "Ratio",
+                "Target",
+            )
             for name, workload in WORKLOADS.items():
                 ours = measure(cluster, workload(1), dtype, runs)
                 row = peers[precision][name]
                 best = min(row["peers"], key=lambda peer: peer["seconds"])
                 ratios[precision].append(best["seconds"] / ours.seconds)
                 print_row(
-                    name, ours.seconds * 1e3, ours.first * 1e3, ours.call * 1e3, ours.bytes_sent / 1e6, f"{ours.error:.0e}",
-                    best["name"], best["seconds"] * 1e3, ratios[precision][-1], row["target"],
+                    name,
+                    ours.seconds * 1e3,
+                    ours.compiling * 1e3,
+                    ours.call * 1e3,
+                    ours.bytes_sent / 1e6,
+                    f"{ours.error:.0e}",
+                    best["name"],
+                    best["seconds"] * 1e3,
+                    ratios[precision][-1],
+                    row["target"],
                 )
     mean = statistics.geometric_mean(ratio for each in ratios.values() for ratio in each)
     print(f"\nThe geometric mean of the ratios is {mean:.1f}. The chart is in {chart}.")

@@ -38,7 +38,9 @@ def long_program(operations: int, varied: bool) -> Workload:
 
 
 def time_programs(cluster: pm.LocalCluster, folder: pathlib.Path) -> None:
-    print_header("Operations", "Tracing, ms", "Parsing", "First run, steps alike", "First run, all different")
+    print_header(
+        "Operations", "Tracing, ms", "Parsing", "First run, steps alike", "First run, all different"
+    )
     for operations in (1_000, 100_000):
         alike, varied = (long_program(operations, each) for each in (False, True))
         tracing = seconds_of(lambda w=alike: w.computation(WIDE))  # type: ignore[misc]
@@ -71,11 +73,22 @@ def convolution(channels: int, size: int) -> Workload:
     def formula(ops: Any, image: Any, filters: Any) -> Any:
         if ops is pm:
             ones, zeros = [1, 1], [0, 0]
-            return pm.apply("Conv", image, filters, strides=ones, dilations=ones, before=zeros, after=zeros, groups=1)
+            return pm.apply(
+                "Conv",
+                image,
+                filters,
+                strides=ones,
+                dilations=ones,
+                before=zeros,
+                after=zeros,
+                groups=1,
+            )
         windows = np.lib.stride_tricks.sliding_window_view(image, (3, 3), axis=(2, 3))
         return np.einsum("ncyxij,fcij->nfyx", windows, filters, optimize=True)
 
-    return Workload(formula, [uniform(1, channels, size, size)], [uniform(channels, channels, 3, 3)])
+    return Workload(
+        formula, [uniform(1, channels, size, size)], [uniform(channels, channels, 3, 3)]
+    )
 
 
 @pm.computation
@@ -91,7 +104,12 @@ def time_operators(cluster: pm.LocalCluster) -> None:
     print_header("Operation", "ms", "MB", "Rounds")
     for channels, size in [(3, 8), (64, 56)]:
         timing = measure(cluster, convolution(channels, size), WIDE, 3)
-        print_row(f"Conv, {channels} channels of {size}×{size}", timing.seconds * 1e3, timing.bytes_sent / 1e6, timing.rounds)
+        print_row(
+            f"Conv, {channels} channels of {size}×{size}",
+            timing.seconds * 1e3,
+            timing.bytes_sent / 1e6,
+            timing.rounds,
+        )
     bits = np.random.default_rng(0).integers(2, size=(224, 20_000)).astype(bool)
     for blocks in (10, 20_000):
         arguments = {"key": bits[:128, 0], "blocks": bits[:, :blocks]}
@@ -99,7 +117,12 @@ def time_operators(cluster: pm.LocalCluster) -> None:
             outputs, micros = cluster.evaluate_computation(decryption, arguments)
         np.testing.assert_array_equal(outputs["secret"], outputs["clear"])
         parties = cluster.last_stats.values()
-        print_row(f"Decrypt, {blocks} blocks", max((micros or {}).values()) / 1e3, sum(p.bytes_sent for p in parties) / 1e6, max(p.rounds for p in parties))
+        print_row(
+            f"Decrypt, {blocks} blocks",
+            max((micros or {}).values()) / 1e3,
+            sum(p.bytes_sent for p in parties) / 1e6,
+            max(p.rounds for p in parties),
+        )
 
 
 if __name__ == "__main__":

@@ -7,7 +7,9 @@ import pymoose as pm
 
 
 def compare(runs: int) -> None:
-    print_header("Workload", "Precision", "Growth of time for each element", "Peak MB", "Its shares, MB")
+    print_header(
+        "Workload", "Precision", "Growth of time for each element", "Peak MB", "Its shares, MB"
+    )
     for precision, dtype in PRECISIONS.items():
         for name, workload in WORKLOADS.items():
             small, large = workload(1), workload(10)

@@ -64,7 +64,9 @@ def compare(runs: int) -> None:
             computation = workload.computation(dtype, from_files=True)
             with tempfile.TemporaryDirectory() as root:
                 folders = {host.name: pathlib.Path(root, host.name) for host in workload.holders()}
-                for (key, x), host in zip(workload.inputs(dtype).items(), workload.holders(), strict=True):
+                for (key, x), host in zip(
+                    workload.inputs(dtype).items(), workload.holders(), strict=True
+                ):
                     folders[host.name].mkdir(exist_ok=True)
                     np.save(folders[host.name] / key, x)
                 with pm.local_cluster(storage=folders) as cluster:
@@ -75,8 +77,22 @@ def compare(runs: int) -> None:
                     runtime.links = LINKS
                     stated = measure(runtime, workload, dtype, runs, computation)
                     with cluster.session_file.open("a") as session:
-                        print("[links]", *(f"{k} = {v}" for k, v in LINKS._asdict().items()), sep="\n", file=session)
+                        print(
+                            "[links]",
+                            *(f"{k} = {v}" for k, v in LINKS._asdict().items()),
+                            sep="\n",
+                            file=session,
+                        )
                     storage = [f"--storage={role}={folder}" for role, folder in folders.items()]
-                    report = computation.command("explain", f"--session={cluster.session_file}", *storage)
+                    report = computation.command(
+                        "explain", f"--session={cluster.session_file}", *storage
+                    )
             predicted = float(re.findall(r"its messages take (\S+) s", report)[0])
-            print_row(name, precision, predicted, stated.seconds, stated.seconds / predicted, unstated.seconds)
+            print_row(
+                name,
+                precision,
+                predicted,
+                stated.seconds,
+                stated.seconds / predicted,
+                unstated.seconds,
+            )

@@ -49,7 +49,9 @@ class Workload:
 
     def inputs(self, dtype: DType) -> dict[str, Array]:
         grid = 2.0 ** (dtype.fractional_precision or 0)
-        return {f"x{i}": np.trunc(x * grid) / grid for i, x in enumerate([*self.alices, *self.bobs])}
+        return {
+            f"x{i}": np.trunc(x * grid) / grid for i, x in enumerate([*self.alices, *self.bobs])
+        }
 
     def holders(self) -> list[HostPlacement]:
         return [HOSTS[self.owners[0]]] * len(self.alices) + [HOSTS[self.owners[1]]] * len(self.bobs)
@@ -59,7 +61,10 @@ class Workload:
 
         def run(*values: pm.Expression) -> pm.Expression:
             if from_files:
-                values = tuple(pm.load(f"x{i}.npy", dtype=pm.float64, placement=host) for i, host in enumerate(holders))
+                values = tuple(
+                    pm.load(f"x{i}.npy", dtype=pm.float64, placement=host)
+                    for i, host in enumerate(holders)
+                )
             secrets = [pm.cast(x, dtype, host) for x, host in zip(values, holders, strict=True)]
             with TRIO:
                 result = self.formula(pm, *map(pm.identity, secrets))
@@ -68,7 +73,11 @@ class Workload:
 
         run.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
             [
-                inspect.Parameter(f"x{i}", inspect.Parameter.POSITIONAL_ONLY, annotation=pm.Argument(host, pm.float64))
+                inspect.Parameter(
+                    f"x{i}",
+                    inspect.Parameter.POSITIONAL_ONLY,
+                    annotation=pm.Argument(host, pm.float64),
+                )
                 for i, host in enumerate([] if from_files else holders)
             ]
         )
@@ -78,7 +87,8 @@ class Workload:
 @dataclasses.dataclass
 class Timing:
     seconds: float  # The slowest worker's, at best.
-    first: float  # With compiling.
+    first: float
+    compiling: float  # In the first run.
     call: float  # The whole call from Python, at best.
     bytes_sent: int
     rounds: int
@@ -98,8 +108,10 @@ def measure(
     inputs = workload.inputs(dtype)
     computation = computation or workload.computation(dtype)
     expected = np.asarray(workload.formula(CLEAR, *inputs.values()), dtype=np.float64)
-    allowed = workload.units * 2.0 ** -(dtype.fractional_precision or 0) * np.maximum(abs(expected), 1)
-    seconds, calls, error = [], [], 0.0
+    allowed = (
+        workload.units * 2.0 ** -(dtype.fractional_precision or 0) * np.maximum(abs(expected), 1)
+    )
+    seconds, compiling, calls, error = [], [], [], 0.0
     for _ in range(1 + runs):
         start = time.perf_counter()
         result = runtime.evaluate_computation(computation, inputs)[0]["result"]
@@ -109,10 +121,12 @@ def measure(
             raise AssertionError(f"the result is off by {gap.max():.1e}")
         error = max(error, float(gap.max()))
         parties = runtime.last_stats.values()
+        compiling.append(max(party.compile_seconds for party in parties))
         seconds.append(max(party.seconds for party in parties))
     return Timing(
         min(seconds[1:]),
         seconds[0],
+        compiling[0],
         min(calls),
         sum(party.bytes_sent for party in parties),
         max(party.rounds for party in parties),
@@ -124,7 +138,19 @@ def measure(
 
 def print_row(*cells: object) -> None:
     """Of a Markdown table."""
-    print("|", " | ".join(f"{cell:.3g}" if isinstance(cell, float) and cell < 100 else f"{cell:.0f}" if isinstance(cell, float) else str(cell) for cell in cells), "|", flush=True)
+    print(
+        "|",
+        " | ".join(
+            f"{cell:.3g}"
+            if isinstance(cell, float) and cell < 100
+            else f"{cell:.0f}"
+            if isinstance(cell, float)
+            else str(cell)
+            for cell in cells
+        ),
+        "|",
+        flush=True,
+    )
 
 
 def print_header(*cells: str) -> None:

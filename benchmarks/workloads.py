@@ -67,7 +67,9 @@ WORKLOADS: dict[str, Callable[[int], Workload]] = {
     "div": lambda n: Workload(
         lambda _, x, y: x / y, [uniform(n * 10**5)], [uniform(n * 10**5, low=0.5, high=100)]
     ),
-    "sigmoid": lambda n: Workload(lambda ops, x: ops.sigmoid(x), [uniform(n * 10**5, low=-8, high=8)]),
+    "sigmoid": lambda n: Workload(
+        lambda ops, x: ops.sigmoid(x), [uniform(n * 10**5, low=-8, high=8)]
+    ),
     "softmax": lambda n: Workload(
         lambda ops, x: ops.softmax(x, axis=1), [uniform(n * 10**4, 10, low=-4, high=4)]
     ),

@@ -52,7 +52,9 @@ void OverflowGuard::Require(Number& x, Bound bound) {
   if (x.bound.below <= bound.below && x.bound.above <= bound.above) return;
   bound = bound.And(Bound::Within(Power(x.bits() - 2) - 1));  // Both tests need that headroom.
   bool proved = true;
-  if (mode_ == Guard::kCareful) {
+  if (unused_) {
+    proved = false;
+  } else if (mode_ == Guard::kCareful) {
     faults_.push_back({Outside(x, bound), Overflow("an operand", bound.magnitude(), x.fractional()),
                        trio_.builder().origin()});
     proved = !conditional_;
@@ -194,12 +196,14 @@ void OverflowGuard::ReportDomain(const Shared& where, std::string reason) {
   faults_.push_back({where, std::move(reason), trio_.builder().origin()});
 }
 
-void OverflowGuard::Begin(bool conditional, bool saturate) {
+void OverflowGuard::Begin(bool conditional, bool saturate, bool unused) {
+  unused_ = unused;
   conditional_ = conditional;
   saturate_ = saturate;
 }
 
 std::vector<Fault> OverflowGuard::End() {
+  if (unused_) faults_.clear();
   Begin(false, false);
   return std::exchange(faults_, {});
 }

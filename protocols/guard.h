@@ -57,7 +57,8 @@ class OverflowGuard {
   // Brackets one source operation. If its result is `conditional`, its faults may yet be dropped
   // by a Mux, so its exact checks prove nothing to other operations. With `saturate`, ReportDomain
   // does nothing. The caller enforces what End returns.
-  void Begin(bool conditional, bool saturate);
+  // If it is `unused`, so that only its shape matters, nothing is checked or proved.
+  void Begin(bool conditional, bool saturate, bool unused = false);
   std::vector<Fault> End();
   void Enforce(const Fault& fault);
 
@@ -95,6 +96,7 @@ class OverflowGuard {
   Guard mode_;
   bool conditional_ = false;
   bool saturate_ = false;
+  bool unused_ = false;
   std::vector<Fault> faults_;
   absl::flat_hash_map<Identity, Bound> proved_;
   std::vector<Cells> waiting_;  // Of small values, which are checked together.

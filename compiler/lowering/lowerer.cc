@@ -29,6 +29,24 @@ bool PassesFaultsOn(const Node& node) {
          (IsElementwise(node.op) || node.op == Op::kIdentity || node.op == Op::kAddN);
 }
 
+// False for an operation that is there only for its shape, as the loss is in a gradient.
+std::vector<bool> FindUsed(const Graph& source) {
+  std::vector<bool> used(source.size(), true), has_user(source.size());
+  for (NodeId id = source.size() - 1; id >= 0; --id) {
+    const Node& node = source[id];
+    // What leaves the trio or goes round a loop is checked, whatever becomes of it.
+    const bool needs_values =
+        node.op != Op::kShape &&
+        (used[id] || !node.placement.is_secret() ||
+         Definition(node.op).family == OpFamily::kLoops || node.op == Op::kSave);
+    for (const NodeId operand : node.operands) {
+      used[operand] = needs_values || (has_user[operand] && used[operand]);
+      has_user[operand] = true;
+    }
+  }
+  return used;
+}
+
 bool NeedsOneHost(Op op) {
   using enum Op;
   constexpr Op kOps[] = {kInput,   kLoad,      kOutput, kSave, kSend,
@@ -67,6 +85,7 @@ Lowerer::Lowerer(const Graph& source, const Shapes& shapes, const CompileOptions
       constants_(builder_.graph()),
       sends_(FindSends(source)),
       conditional_(FindConditional(source)),
+      used_(FindUsed(source)),
       values_(source.size()) {}
 
 const Dims* Lowerer::FindShape(const Node& node, const std::string& argument) const {
@@ -352,7 +371,7 @@ Lowerer::Value Lowerer::LowerSecret(NodeId id, Parties& parties) {
     }
   }
   Value result{.faults = InheritFaults(node, operands)};
-  parties.guard.Begin(conditional_[id], node.Flag("saturate"));
+  parties.guard.Begin(conditional_[id], node.Flag("saturate"), !used_[id]);
   const Number& z = result.sharings.emplace_back(
       IsOnRows(node.op)
           ? RowsOnShares(node, operands, values_[node.operands[0]].dtype, shape, parties.orderings)

@@ -91,7 +91,7 @@ class Lowerer {
   Builder builder_;
   ConstantFolder constants_;
   std::vector<NodeId> sends_;
-  std::vector<bool> conditional_;
+  std::vector<bool> conditional_, used_;
   std::vector<Value> values_;
   std::list<Parties> parties_;
   std::vector<NodeId> open_loops_;             // Their Loop operations, outermost first.

@@ -176,6 +176,10 @@ Number LowerOnShares(const Node& node, std::vector<Number> operands, const Dims&
     case Op::kMul: return Multiply(x, operands[1], drop);
     case Op::kDot: return Dot(x, operands[1], drop);
     case Op::kMatMul:
+      if (std::max(x.shares.dims.size(), operands[1].shares.dims.size()) <= 2) {
+        return Dot(x, operands[1], drop);  // Which can save a round.
+      }
+      [[fallthrough]];
     case Op::kConv:
     case Op::kAdjoint:
       return Apply(BilinearOf(node, x.shares.dims, operands[1].shares.dims, shape), x, operands[1],

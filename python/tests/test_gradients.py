@@ -2,9 +2,9 @@ import re
 
 import numpy as np
 import pytest
-from parties import Q, alice, assert_close, bob, carole, computation_on, on, rep, secretly
 
 import pymoose as pm
+from parties import Q, alice, assert_close, bob, carole, computation_on, on, rep, secretly
 from pymoose import _commands
 
 RNG = np.random.default_rng(1)
@@ -23,7 +23,10 @@ UNARY = (
 )
 CASES = {
     **{name: (getattr(pm, name), any_(3, 4)) for name in UNARY.split()},
-    **{name: (getattr(pm, name), positive(5)) for name in "log log2 sqrt rsqrt reciprocal".split()},
+    **{
+        name: (getattr(pm, name), positive(5))
+        for name in ["log", "log2", "sqrt", "rsqrt", "reciprocal"]
+    },
     "add": (pm.add, any_(3, 1, 2), any_(4, 1)),
     "sub": (pm.sub, any_(), any_(2, 3)),
     "mul": (pm.mul, any_(3, 2), any_(2)),
@@ -123,7 +126,12 @@ def test_the_cases_cover_every_rule():
         computation_on(alice, function, arrays)[0].to_textual()
         for function, *arrays in CASES.values()
     ]
-    covered = set(re.findall(r"= (\w+)", "".join(texts))) | {"Inverse", "SliceAt", "AddNoise", "Carry"}
+    covered = set(re.findall(r"= (\w+)", "".join(texts))) | {
+        "Inverse",
+        "SliceAt",
+        "AddNoise",
+        "Carry",
+    }
     # These are Moose's names for Identity and Cast, and have their rules.
     covered |= {"Share", "Reveal", "Mirror", "Demirror", "FixedpointEncode", "FixedpointDecode"}
     rows = [line.split(" | ") for line in _commands.moose("operators", folder=".").splitlines()]
@@ -195,3 +203,7 @@ def test_an_operator_without_a_derivative_is_named(function, name):
 def test_the_loss_must_have_one_element():
     with pytest.raises(RuntimeError, match=r"cannot reshape \[\] to \[3\]"):
         secretly(pm.grad(pm.exp), any_(3))
+
+
+def test_a_loss_that_is_not_used_is_not_computed():
+    assert_close(secretly(pm.grad(lambda x: pm.sum(pm.log(x))), [-2.0]), [-0.5])

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from parties import RUNTIME, Q, alice, assert_close, bob, carole, computation_on, on, rep, secretly
 
 import pymoose as pm
+from parties import RUNTIME, Q, alice, assert_close, bob, carole, computation_on, on, rep, secretly
 
 X = np.random.default_rng(0).uniform(-1, 1, (7, 3))
 W = np.array([0.5, -0.25, 1.0])

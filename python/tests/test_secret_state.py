@@ -6,9 +6,9 @@ import shutil
 
 import numpy as np
 import pytest
-from parties import Q, alice, assert_close, bob, carole, dave, rep
 
 import pymoose as pm
+from parties import Q, alice, assert_close, bob, carole, dave, rep
 
 TRIO = ["alice", "bob", "carole"]
 X = np.array([[1.5, -2.25, 1000.0], [0.0, 2.0**-40, -7.0]])

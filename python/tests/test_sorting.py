@@ -2,9 +2,9 @@ import math
 
 import numpy as np
 import pytest
-from parties import Q, assert_close, carole, on, rep, secretly
 
 import pymoose as pm
+from parties import Q, assert_close, carole, on, rep, secretly
 
 NARROW = pm.fixed(15, 16, ring=64)
 PLACES = pytest.mark.parametrize(

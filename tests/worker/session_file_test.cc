@@ -60,5 +60,19 @@ TEST(SessionFile, SaysWhereAndWhatIsWrong) {
   }
 }
 
+TEST(SessionFile, MayStateItsLinks) {
+  const auto links = [](const std::string& keys) {
+    return ParseSessionFile("[[roles]]\nname = 'a'\nendpoint = 'h:1'\n" + keys, "s.toml");
+  };
+  EXPECT_FALSE(links("")->links.is_stated());
+  EXPECT_EQ(links("[links]\nlatency_ms = 0.5\nmegabits_per_second = 100")->links,
+            (Links{500, 100'000'000}));
+  for (const char* bad : {"latency_ms = 20", "latency_ms = '20'\nmegabits_per_second = 1",
+                          "latency_ms = nan\nmegabits_per_second = 1"}) {
+    EXPECT_THAT(Message(links(std::string("[links]\n") + bad).status()),
+                testing::HasSubstr("s.toml:4:1: links have a latency_ms"));
+  }
+}
+
 }  // namespace
 }  // namespace moose
