@@ -21,6 +21,7 @@ def positive(*shape):
 UNARY = (
     "neg identity abs relu exp pow2 sigmoid tanh erf gelu softmax transpose atleast_2d floor sign"
 )
+OF_POSITIVES = "log log2 sqrt rsqrt reciprocal"
 CASES = {
     **{name: (getattr(pm, name), any_(3, 4)) for name in UNARY.split()},
     **{

@@ -57,8 +57,13 @@ def test_the_prediction_follows_rounds_and_bytes(tmp_path):
 
 
 def test_the_dealer_suits_the_program_and_not_its_placement(tmp_path):
-    trio = pm.replicated_placement("trio", (bob, carole, alice))
-    (_, chosen, *_), _ = explained(tmp_path, lambda x: x * x < 0, 0, 8, trio)
-    # Without links, Alice deals, and sends her input as well.
-    report = computation_on(trio, lambda x: x * x < 0, [X], Q)[0].cost({"in0": (100_000,)})
-    assert chosen < int(re.search(r"^Total +\d+ +(\d+)", report, re.M)[1])
+    def formula(x):
+        return x * x < 0
+
+    def as_placed(trio):
+        report = computation_on(trio, formula, [X], Q)[0].cost({"in0": (100_000,)})
+        return re.search(r"^Total +\d+ +(\d+)", report, re.M)[1]
+
+    trios = [rep, pm.replicated_placement("trio", (bob, carole, alice))]
+    assert len({as_placed(trio) for trio in trios}) == 2
+    assert len({explained(tmp_path, formula, 0, 8, trio)[0][1] for trio in trios}) == 1
