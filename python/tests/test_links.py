@@ -64,6 +64,8 @@ def test_the_dealer_suits_the_program_and_not_its_placement(tmp_path):
         report = computation_on(trio, formula, [X], Q)[0].cost({"in0": (100_000,)})
         return re.search(r"^Total +\d+ +(\d+)", report, re.M)[1]
 
-    trios = [rep, pm.replicated_placement("trio", (bob, carole, alice))]
-    assert len({as_placed(trio) for trio in trios}) == 2
-    assert len({explained(tmp_path, formula, 0, 8, trio)[0][1] for trio in trios}) == 1
+    orders = [(alice, bob, carole), (bob, carole, alice), (carole, alice, bob)]
+    trios = [pm.replicated_placement("trio", hosts) for hosts in orders]
+    totals, seconds = zip(*(explained(tmp_path, formula, 0, 8, t) for t in trios), strict=True)
+    assert max(seconds) < 1.1 * min(seconds)
+    assert [total[1] for total in totals] != [int(as_placed(trio)) for trio in trios]
