@@ -58,7 +58,7 @@ def test_the_prediction_follows_rounds_and_bytes(tmp_path):
 
 def test_the_dealer_suits_the_program_and_not_its_placement(tmp_path):
     def formula(x):
-        return x * x < 0
+        return x + 1
 
     def as_placed(trio):
         report = computation_on(trio, formula, [X], Q)[0].cost({"in0": (100_000,)})
