@@ -7,6 +7,8 @@
 #include <chrono>
 #include <system_error>
 
+#include "ir/status.h"
+
 namespace moose {
 namespace {
 
@@ -137,8 +139,9 @@ void EventLoop::Stop() {
 }
 
 void* EventLoop::Then(Callback callback) {
+  auto* tag = new Callback(std::move(callback));
   ++operations_;
-  return new Callback(std::move(callback));
+  return tag;
 }
 
 void EventLoop::After(absl::Duration delay, std::function<void()> callback) {
@@ -164,6 +167,8 @@ bool EventLoop::PollOnce(absl::Time deadline) {
   if (queue_.AsyncNext(&tag, &ok, ToGrpc(deadline)) != grpc::CompletionQueue::GOT_EVENT) {
     return false;
   }
+  // Reading the count also orders this after Then where TSan can see it, unlike gRPC's queue.
+  MOOSE_CHECK(operations_ > 0);
   const Guard guard(*this);
   (*std::unique_ptr<Callback>(static_cast<Callback*>(tag)))(ok);
   if (--operations_ == 0 && drained_ != nullptr) drained_->Notify();

@@ -38,5 +38,8 @@ moose_test(programs moose_test_support nlohmann_json::nlohmann_json)
 add_dependencies(programs_test moose moose-worker)
 
 add_subdirectory(fuzz)
-add_test(NAME installed_package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installed-package ${PROJECT_BINARY_DIR}
-  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+# A plain program cannot link a library that needs a sanitizer's runtime.
+if(NOT CMAKE_BUILD_TYPE STREQUAL Sanitized)
+  add_test(NAME installed_package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installed-package ${PROJECT_BINARY_DIR}
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endif()

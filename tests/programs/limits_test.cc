@@ -185,6 +185,7 @@ TEST_F(LimitsTest, ASessionPastTheMostIsRefusedAndAnAbortEndsLongWork) {
 }
 
 TEST_F(LimitsTest, ADeadlineEndsLongWork) {
+  ExpectTheNextSessionWorks();  // So that connecting takes none of the time.
   Submission submission = Submit(LongProducts(kReal));
   submission.timeout = absl::Milliseconds(300);
   const std::string id = client_->Launch(submission).value();

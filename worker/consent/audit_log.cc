@@ -188,7 +188,7 @@ class Verifier {
 }  // namespace
 
 Status AuditLog::Append(Json record) {
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   if (end_.records == 0) RETURN_IF_ERROR(MakeFolder(folder_));
   ASSIGN_OR_RETURN(const Descriptor log,
                    OpenLocked(folder_ / kLogFile, O_WRONLY | O_APPEND | O_CREAT));
@@ -249,7 +249,7 @@ Status AuditLog::Write(const Descriptor& log, Json record, std::string text) {
 Status AuditLog::Sync() {
   AuditPosition target;
   {
-    const absl::MutexLock lock(&mutex_);
+    const std::lock_guard lock(mutex_);
     if (synced_records_ >= end_.records) return OkStatus();
     target = end_;
   }
@@ -259,7 +259,7 @@ Status AuditLog::Sync() {
   if (!unlocked.valid() || fdatasync(unlocked.get()) != 0) {
     return SystemError("cannot write " + path.string());
   }
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   ASSIGN_OR_RETURN(const Descriptor log, OpenLocked(path, O_RDONLY));
   const StatusOr<AuditPosition> head = ReadHead(folder_);
   // A lost head is left for the next writer that starts to put on record.
@@ -273,7 +273,7 @@ Status AuditLog::Sync() {
 }
 
 AuditPosition AuditLog::position() const {
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   return end_;
 }
 

@@ -3,11 +3,11 @@
 #pragma once
 
 #include <absl/functional/function_ref.h>
-#include <absl/synchronization/mutex.h>
 #include <nlohmann/json_fwd.hpp>
 
 #include <cstdint>
 #include <filesystem>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -38,14 +38,14 @@ class AuditLog {
   AuditPosition position() const;
 
  private:
-  Status CatchUp(const Descriptor& log, int64_t size) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  Status Write(const Descriptor& log, nlohmann::json record, std::string text)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // These need the lock.
+  Status CatchUp(const Descriptor& log, int64_t size);
+  Status Write(const Descriptor& log, nlohmann::json record, std::string text);
 
   const std::filesystem::path folder_;
-  mutable absl::Mutex mutex_;
-  AuditPosition end_ ABSL_GUARDED_BY(mutex_);
-  int64_t synced_records_ ABSL_GUARDED_BY(mutex_) = 0;
+  mutable std::mutex mutex_;  // Guards what follows.
+  AuditPosition end_;
+  int64_t synced_records_ = 0;
 };
 
 struct AuditVerdict {

@@ -17,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr absl::Duration kSyncInterval = absl::Seconds(1);
+constexpr auto kSyncInterval = std::chrono::seconds(1);
 constexpr absl::Duration kWarningInterval = absl::Minutes(1);
 constexpr size_t kMostCachedReviews = 64;
 // These bound a record, whose texts are the submitter's.
@@ -103,7 +103,7 @@ class ConsentGate::JobGrant final : public Grant {
     ASSIGN_OR_RETURN(Publish publish, gate_.storage_->Prepare(key, value));
     return Publish([this, key = std::string(key), publish = std::move(publish)] {
       RETURN_IF_ERROR(publish());
-      const absl::MutexLock lock(&mutex_);
+      const std::lock_guard lock(mutex_);
       saved_.push_back(key);
       return OkStatus();
     });
@@ -121,7 +121,7 @@ class ConsentGate::JobGrant final : public Grant {
     } else {
       record["reason"] = Cut(Message(outcome.status()));
     }
-    const absl::MutexLock lock(&mutex_);
+    const std::lock_guard lock(mutex_);
     for (const std::string& key : saved_) AddBounded(record, "saved", key);
     gate_.Record(std::move(record));
   }
@@ -137,8 +137,8 @@ class ConsentGate::JobGrant final : public Grant {
   const Job& job_;
   std::set<std::pair<std::string_view, std::string_view>> loads_;
   std::set<std::string_view> saves_;
-  absl::Mutex mutex_;
-  std::vector<std::string> saved_ ABSL_GUARDED_BY(mutex_);
+  std::mutex mutex_;  // Guards `saved_`.
+  std::vector<std::string> saved_;
 };
 
 ConsentGate::ConsentGate(std::unique_ptr<Storage> storage, fs::path state)
@@ -165,8 +165,8 @@ StatusOr<std::unique_ptr<ConsentGate>> ConsentGate::Create(std::unique_ptr<Stora
   Log(Severity::kInfo, "audit log: record {} has the hash {}", end.records, end.hash);
   gate->syncer_ = std::thread([&self = *gate] {
     for (bool closing = false; !closing; self.Warn(self.audit_->Sync())) {
-      const absl::MutexLock lock(&self.mutex_);
-      closing = self.mutex_.AwaitWithTimeout(absl::Condition(&self.closing_), kSyncInterval);
+      std::unique_lock lock(self.mutex_);
+      closing = self.closes_.wait_for(lock, kSyncInterval, [&] { return self.closing_; });
     }
   });
   return gate;
@@ -176,9 +176,10 @@ ConsentGate::~ConsentGate() {
   if (!syncer_.joinable()) return;
   Record({{"event", "worker_stopped"}});
   {
-    const absl::MutexLock lock(&mutex_);
+    const std::lock_guard lock(mutex_);
     closing_ = true;
   }
+  closes_.notify_one();
   syncer_.join();
 }
 
@@ -265,7 +266,7 @@ Status ConsentGate::Refusal(const Job& job, const Terms& asked, const Status& wh
 std::string ConsentGate::WhatLeaves(const Job& job, const std::string& digest) {
   const std::string key = digest + job.role;
   {
-    const absl::MutexLock lock(&mutex_);
+    const std::lock_guard lock(mutex_);
     if (what_leaves_.contains(key)) return what_leaves_[key];
   }
   const Graph& graph = job.program->graph;
@@ -289,7 +290,7 @@ std::string ConsentGate::WhatLeaves(const Job& job, const std::string& digest) {
   for (const Sharing& sharing : review.sharings) {
     if (sharing.from.files[self]) add("shares", sharing.value, sharing.trio, false);
   }
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   if (what_leaves_.size() >= kMostCachedReviews) what_leaves_.clear();
   return what_leaves_[key] = Dump(record);
 }
@@ -298,7 +299,7 @@ void ConsentGate::Record(Json record) { Warn(audit_->Append(std::move(record)));
 
 void ConsentGate::Warn(const Status& status) {
   if (status.ok()) return;
-  const absl::MutexLock lock(&mutex_);
+  const std::lock_guard lock(mutex_);
   if (absl::Now() - last_warning_ < kWarningInterval) return;
   last_warning_ = absl::Now();
   Log(Severity::kError, "the audit log is losing records: {}", Message(status));

@@ -2,11 +2,12 @@
 #pragma once
 
 #include <absl/functional/function_ref.h>
-#include <absl/synchronization/mutex.h>
 
+#include <condition_variable>
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
@@ -54,10 +55,11 @@ class ConsentGate {
   const std::unique_ptr<Storage> storage_;
   const std::filesystem::path state_;
   std::optional<AuditLog> audit_;
-  absl::Mutex mutex_;
-  std::map<std::string, std::string> what_leaves_ ABSL_GUARDED_BY(mutex_);
-  absl::Time last_warning_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
-  bool closing_ ABSL_GUARDED_BY(mutex_) = false;
+  std::mutex mutex_;  // Guards the next three.
+  std::map<std::string, std::string> what_leaves_;
+  absl::Time last_warning_ = absl::InfinitePast();
+  bool closing_ = false;
+  std::condition_variable closes_;
   std::thread syncer_;
 };
 
