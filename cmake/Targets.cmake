@@ -37,6 +37,12 @@ function(moose_library name)
   moose_configure(moose_${name} ${ARGN})
 endfunction()
 
+# For sources that no run spends its time in, -O1 only shortens the build.
+function(moose_cold)
+  file(GLOB sources ${ARGN})
+  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+endfunction()
+
 function(moose_program name source)
   add_executable(${name} ${source})
   # Position-independent by -fPIC above; CMake's own -fPIE would not match the shared header.

@@ -1,5 +1,6 @@
 #include "compiler/disclosure.h"
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
 #include <algorithm>

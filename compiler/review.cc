@@ -29,11 +29,14 @@ bool Moves(Op op) {
 }
 
 // Whether the result still shows its operands' elements, so that sharing them first hid nothing.
-bool KeepsElements(Op op) {
+bool KeepsElements(const Node& node) {
   using enum Op;
-  return Moves(op) || IsOneOf(op, {kCast, kNeg, kShl, kShlDim, kTruncPr, kIndex, kBitExtract,
-                                   kBitDecompose, kBitCompose, kRingInject, kCarry, kNext, kCheck,
-                                   kSort, kSortBy, kGather, kJoin, kCumSum, kScatter});
+  const Op op = node.op;
+  if (op == kGroupBy) return node.Int("min_count") <= 1;
+  return Moves(op) || IsOneOf(op, {kCast,   kNeg,        kShl,          kShlDim,     kTruncPr,
+                                   kIndex,  kBitExtract, kBitDecompose, kBitCompose, kRingInject,
+                                   kCarry,  kNext,       kCheck,        kSort,       kSortBy,
+                                   kGather, kJoin,       kCumSum,       kScatter,    kMux});
 }
 
 // In the clear, and depending on the values. All arithmetic on fixed point checks for overflow.
@@ -211,7 +214,7 @@ class Reviewer {
       if (!value.is_secret && (trio.members & ~value.holders).none()) continue;
       review_.sharings.push_back({operand, id, value.holders, trio.members, value.from});
     }
-    if (!KeepsElements(node.op) && strings == 0) {
+    if (!KeepsElements(node) && strings == 0) {
       result.from.exposed.reset();
       if (result.from.files.count() > 1 && Mixes(node)) result.from.unmixed.reset();
     }
@@ -219,8 +222,10 @@ class Reviewer {
       trio.checked |= result.from;
       if (trio.first_check < 0) trio.first_check = id;
     }
-    // A tag is checked with the guard off too.
-    if (node.Flag("tagged")) Announce(Kind::kOutcome, id, id, trio.members, result.from);
+    // These are checked with the guard off too.
+    if (node.Flag("tagged") || IsOneOf(node.op, {Op::kJoin, Op::kCheck})) {
+      Announce(Kind::kOutcome, id, id, trio.members, result.from);
+    }
     if (node.Flag("by_tags")) {
       RoleSet matchers = trio.members;
       for (const NodeId operand : node.operands) {
@@ -228,7 +233,6 @@ class Reviewer {
       }
       review_.learnings.push_back(
           {Kind::kMatches, id, id, trio.members, matchers, false, result.from});
-      Announce(Kind::kOutcome, id, id, trio.members, result.from);
     }
     values_[id] = node.op == Op::kSave ? Value{.is_public = true} : std::move(result);
   }

@@ -160,8 +160,7 @@ void PlaceInRounds(Schedule& schedule) {
 // The fast run alone rolls loops up: it has a careful run behind it that names each operation.
 StatusOr<Lowered> LowerRolled(const Graph& source, const Shapes& shapes,
                               const CompileOptions& options, int dealer) {
-  const std::optional<Rolled> rolled =
-      options.guard == Guard::kFast && !getenv("NOROLL") ? Roll(source) : std::nullopt;
+  const std::optional<Rolled> rolled = options.guard == Guard::kFast ? Roll(source) : std::nullopt;
   if (!rolled) return Lower(source, shapes, options, dealer);
   StatusOr<Lowered> lowered = Lower(rolled->graph, shapes, options, dealer);
   // Shapes may differ from one repetition to the next.

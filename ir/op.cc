@@ -235,8 +235,8 @@ Ops Randomness() { return {
 Ops Loops() { return {
   {Op::kLoop, "Loop", ">T", kIndices, kIndices, {{"count"}},
    "Counts from 0 to `count` - 1. Whatever depends on it runs once for each value."},
-  {Op::kLoopOver, "LoopOver", "S>T", kIndices, kIndices, {{"size"}},
-   "A Loop with one iteration for each `size` positions of the shape's first axis."},
+  {Op::kLoopOver, "LoopOver", "S*>T", kIndices, kIndices, {{"size"}},
+   "A Loop with one iteration for each `size` positions of the shapes' first axis, which must agree."},
   {Op::kCarry, "Carry", "?T>T", kNumbers | kUnits, kShareable, {},
    "x in the first iteration, and then what Next was given in the one before; (loop, x)."},
   {Op::kNext, "Next", "TT>U", kNumbers | kUnits, kShareable, {},

@@ -9,3 +9,4 @@ target_link_libraries(moose_onnx_proto PUBLIC moose_proto)
 set_target_properties(moose_onnx_proto PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 moose_library(models moose_compiler moose_onnx_proto)
+moose_cold(*.cc)

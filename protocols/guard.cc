@@ -192,7 +192,10 @@ Bound OverflowGuard::LimitByCoarseCopy(Number& x, Number& y, int64_t terms,
 }
 
 void OverflowGuard::ReportDomain(const Shared& where, std::string reason) {
-  if (mode_ == Guard::kOff || saturate_) return;
+  if (mode_ != Guard::kOff && !saturate_) Report(where, std::move(reason));
+}
+
+void OverflowGuard::Report(const Shared& where, std::string reason) {
   faults_.push_back({where, std::move(reason), trio_.builder().origin()});
 }
 
@@ -265,7 +268,6 @@ Wire OverflowGuard::Permit() {
 }
 
 void OverflowGuard::BeginLoop() {
-  if (mode_ == Guard::kOff) return;
   Builder& builder = trio_.builder();
   const RoleId hosts[] = {trio_.evaluator(0), trio_.evaluator(1), trio_.dealer()};
   for (size_t i = 0; i < digests_.size(); ++i) {
@@ -273,11 +275,10 @@ void OverflowGuard::BeginLoop() {
   }
   permit_ = builder.Carry(permit_ ? permit_ : builder.Constant(trio_.dealer(), Tensor()));
   carried_.push_back({digests_[0], digests_[1], digests_[2], permit_});
-  checked_since_barrier_ = true;  // By the iteration before.
+  checked_since_barrier_ = mode_ != Guard::kOff;  // By the iteration before.
 }
 
 void OverflowGuard::EndLoop() {
-  if (mode_ == Guard::kOff) return;
   CheckWaitingCells();
   Builder& builder = trio_.builder();
   for (size_t i = 0; i < digests_.size(); ++i) {

@@ -54,6 +54,9 @@ class OverflowGuard {
   // Records where the current operation met a value outside its domain or saturated.
   void ReportDomain(const Shared& where, std::string reason);
 
+  // The same for a fault that is not about a number's size, and so counts with the guard off too.
+  void Report(const Shared& where, std::string reason);
+
   // Brackets one source operation. If its result is `conditional`, its faults may yet be dropped
   // by a Mux, so its exact checks prove nothing to other operations. With `saturate`, ReportDomain
   // does nothing. The caller enforces what End returns.

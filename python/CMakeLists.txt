@@ -5,6 +5,7 @@ find_package(pybind11 CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cc)
 Python_add_library(_native MODULE WITH_SOABI ${sources})
+moose_cold(native/*.cc)
 target_link_libraries(_native PRIVATE pybind11::headers)
 moose_configure(_native moose_choreographer moose_models)
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)

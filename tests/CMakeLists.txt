@@ -41,6 +41,8 @@ moose_test(worker moose_test_support)
 find_package(nlohmann_json 3 REQUIRED)
 moose_test(programs moose_test_support nlohmann_json::nlohmann_json)
 add_dependencies(programs_test moose moose-worker)
+# They bound workers' memory, and gRPC takes a busy processor for a long link and buffers more.
+set_tests_properties(programs PROPERTIES RUN_SERIAL ON)
 
 add_subdirectory(fuzz)
 # A plain program cannot link a library that needs a sanitizer's runtime.

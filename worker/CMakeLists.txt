@@ -11,4 +11,5 @@ target_link_libraries(moose_worker PRIVATE
 
 find_package(CLI11 2 REQUIRED)
 moose_program(moose-worker main.cc moose_worker CLI11::CLI11)
+moose_cold(main.cc consent/*.cc daemon.cc log.cc metrics.cc session_folder.cc)
 moose_install_program(moose-worker comet)

@@ -1,11 +1,13 @@
 #include "worker/files.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <climits>
 #include <cstring>
 #include <system_error>
 
@@ -137,6 +139,30 @@ Status SyncFolder(const std::filesystem::path& path) {
   const Descriptor folder(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (folder.valid() && fsync(folder.get()) == 0) return OkStatus();
   return SystemError("cannot write " + path.string());
+}
+
+// The file itself cannot hold the lock, since each save replaces it.
+StatusOr<std::shared_ptr<void>> TryLockName(Descriptor folder, const std::string& name) {
+  struct Lock {
+    Descriptor folder;
+    Descriptor file;
+    std::string name;
+  };
+  std::string lock_name = fmt::format(".{}.lock", name.substr(0, NAME_MAX / 2));
+  Descriptor file(openat(folder.get(), lock_name.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC,
+                         S_IRUSR | S_IWUSR));
+  if (!file.valid()) return SystemError("cannot write");
+  if (flock(file.get(), LOCK_EX | LOCK_NB) != 0) {
+    if (errno == EWOULDBLOCK) return nullptr;
+    return SystemError("cannot lock");
+  }
+  // Its last holder may have removed it since we opened it.
+  if (struct stat info{}; fstat(file.get(), &info) != 0 || info.st_nlink == 0) return nullptr;
+  return std::shared_ptr<void>(new Lock{std::move(folder), std::move(file), std::move(lock_name)},
+                               [](Lock* lock) {
+                                 unlinkat(lock->folder.get(), lock->name.c_str(), 0);
+                                 delete lock;
+                               });
 }
 
 }  // namespace moose

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -64,6 +65,9 @@ class Draft {
   std::string name_;
   std::string hidden_name_;
 };
+
+// Holds a lock on a name in the folder until it is dropped. Null if another has the lock.
+StatusOr<std::shared_ptr<void>> TryLockName(Descriptor folder, const std::string& name);
 
 // Publishes a file that only this user may read. These two name the path in their errors.
 Status ReplaceFile(const std::filesystem::path& path, std::string_view bytes);

@@ -22,6 +22,16 @@ StatusOr<Storage::Publish> MemoryStorage::Prepare(std::string_view key, const Te
   });
 }
 
+StatusOr<Storage::Reservation> MemoryStorage::Reserve(std::string_view key) {
+  const std::lock_guard lock(mutex_);
+  const auto [reserved, is_new] = reserved_.emplace(key);
+  if (!is_new) return nullptr;
+  return Reservation(this, [own = reserved](MemoryStorage* storage) {
+    const std::lock_guard again(storage->mutex_);
+    storage->reserved_.erase(own);
+  });
+}
+
 StatusOr<Tensor> MemoryStorage::Find(std::string_view key) {
   const std::lock_guard lock(mutex_);
   const auto found = values_.find(std::string(key));

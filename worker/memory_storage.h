@@ -2,6 +2,7 @@
 
 #include <map>
 #include <mutex>
+#include <set>
 #include <string>
 
 #include "worker/storage.h"
@@ -18,6 +19,7 @@ class MemoryStorage : public Storage {
   Status CheckSave(std::string_view, const TensorType&) override { return OkStatus(); }
   // Keeps a copy, since the value may be an argument that its caller goes on to change.
   StatusOr<Publish> Prepare(std::string_view key, const Tensor& value) override;
+  StatusOr<Reservation> Reserve(std::string_view key) override;
 
   StatusOr<Tensor> Find(std::string_view key);
   std::map<std::string, Tensor> TakeAll();
@@ -26,6 +28,7 @@ class MemoryStorage : public Storage {
   const std::string when_missing_;
   std::mutex mutex_;
   std::map<std::string, Tensor> values_;
+  std::set<std::string> reserved_;
 };
 
 }  // namespace moose

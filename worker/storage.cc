@@ -63,6 +63,13 @@ class FolderStorage : public Storage {
     });
   }
 
+  StatusOr<Reservation> Reserve(std::string_view key) override {
+    StatusOr<Place> place = Find(key);
+    if (!place.ok()) return At(Quoted(key), place.status());
+    StatusOr<Reservation> lock = TryLockName(std::move(place->folder), place->name);
+    return lock.ok() ? lock : At(Quoted(key), lock.status());
+  }
+
  private:
   // The key's path from the root, with links resolved.
   StatusOr<fs::path> Resolve(std::string_view key) const {
@@ -148,6 +155,7 @@ class RefusingStorage : public Storage {
   }
   Status CheckSave(std::string_view key, const TensorType&) override { return Refusal(key); }
   StatusOr<Publish> Prepare(std::string_view key, const Tensor&) override { return Refusal(key); }
+  StatusOr<Reservation> Reserve(std::string_view key) override { return Refusal(key); }
 
  private:
   static Status Refusal(std::string_view key) {

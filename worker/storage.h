@@ -27,8 +27,11 @@ class Storage {
   // Does all of a Save that needs room or time, so that a run can still fail with nothing changed.
   virtual StatusOr<Publish> Prepare(std::string_view key, const Tensor& value) = 0;
 
-  // What holds the values, if this only checks and passes on each request.
-  virtual const Storage* underlying() const { return this; }
+  // While it lasts, nobody else can reserve the key, in this process or another.
+  using Reservation = std::shared_ptr<void>;
+
+  // Null if the key is taken.
+  virtual StatusOr<Reservation> Reserve(std::string_view key) = 0;
 
   // Replaces the value whole or not at all.
   Status Save(std::string_view key, const Tensor& value) {

@@ -68,6 +68,19 @@ std::string Labelled(const Node& node) {
   return fmt::format("{} ({})", Shown(node.name), Name(node.op));
 }
 
+// How often each loop's body runs, since noise or a result in it is there many times over.
+std::map<LoopId, std::string> Repetitions(const Graph& graph) {
+  std::map<LoopId, std::string> texts = {{kNoLoop, ""}};
+  for (const Node& node : graph.nodes) {
+    if (!IsLoop(node.op)) continue;
+    texts[node.loop] =
+        (node.op == Op::kLoop ? fmt::format(", in each of {} iterations", node.Int("count"))
+                              : fmt::format(", for each batch of {} rows", node.Int("size"))) +
+        texts[graph.loops[node.loop].parent];
+  }
+  return texts;
+}
+
 class Composer {
  public:
   Composer(const Proposal& proposal, const Review& review)
@@ -157,7 +170,8 @@ class Composer {
   }
 
   ReviewPage::Row RowOf(const Learning& learning) const {
-    return {{LineOf(graph_[learning.operation]), Who(graph_, learning), What(graph_, learning),
+    return {{LineOf(graph_[learning.operation]), Who(graph_, learning),
+             What(graph_, learning) + repetitions_.at(graph_[learning.operation].loop),
              Whose(graph_, learning.from)},
             Concerns(learning)};
   }
@@ -191,8 +205,8 @@ class Composer {
                     "These protect only the results that are computed from them.",
                     {"Line", "Operation", "It"}};
     for (const NodeId id : review_.protecting) {
-      section.rows.push_back(
-          {{LineOf(graph_[id]), Labelled(graph_[id]), DescribeProtection(graph_[id])}});
+      section.rows.push_back({{LineOf(graph_[id]), Labelled(graph_[id]),
+                               DescribeProtection(graph_[id]) + repetitions_.at(graph_[id].loop)}});
     }
     if (section.rows.empty()) section.lead = "The program neither groups rows nor adds noise.";
     return section;
@@ -216,7 +230,8 @@ class Composer {
   Section SideEffects() const {
     Section section{"Shapes, counts and failures",
                     "Every party and the submitter learn these. A shape includes the number of "
-                    "rows. A failure names the operation, but no row or value.",
+                    "rows. A failure names the operation, but no value. In a loop it also names "
+                    "the iteration, which may stand for a row.",
                     {"Line", "Everyone learns", "From the data of"}};
     for (const Kind kind : {Kind::kCount, Kind::kShape, Kind::kOutcome, Kind::kGuard}) {
       for (const Learning& learning : review_.learnings) {
@@ -337,6 +352,7 @@ class Composer {
   const Terms& terms_;
   const Graph& graph_;
   const Review& review_;
+  const std::map<LoopId, std::string> repetitions_ = Repetitions(graph_);
   const int reader_;
 };
 

@@ -5,13 +5,19 @@
 namespace moose {
 namespace {
 
-int64_t TripCount(const Node& loop, const Dims& shape) {
+int64_t TripCount(const Node& loop, const std::vector<Dims>& shapes) {
   if (loop.op == Op::kLoop) return loop.Int("count");
-  if (shape.empty() || loop.Int("size") < 1) {
-    Refuse(InvalidArgument("cannot take batches of {} from shape {}", loop.Int("size"),
-                           ToString(shape)));
+  const int64_t size = loop.Int("size");
+  for (const Dims& shape : shapes) {
+    if (shape.empty() || size < 1) {
+      Refuse(InvalidArgument("cannot take batches of {} from shape {}", size, ToString(shape)));
+    }
+    if (shape[0] != shapes[0][0]) {
+      Refuse(InvalidArgument("the arrays have {} and {} rows, but batches need equally many",
+                             shapes[0][0], shape[0]));
+    }
   }
-  return shape[0] == 0 ? 0 : (shape[0] - 1) / loop.Int("size") + 1;
+  return shapes[0][0] == 0 ? 0 : (shapes[0][0] - 1) / size + 1;
 }
 
 void CheckSameType(DType ring, int fractional, DType next_ring, int next_fractional) {
@@ -82,8 +88,9 @@ void Lowerer::BeginLoop(NodeId id) {
 
   builder_.set_origin(id);
   for (Parties& parties : parties_) parties.guard.BeforeLoop();
-  builder_.BeginLoop(TripCount(
-      loop, loop.operands.empty() ? Dims() : ShapeValue(values_[loop.operands[0]].copies[0])));
+  std::vector<Dims> shapes;
+  for (const NodeId shape : loop.operands) shapes.push_back(ShapeValue(values_[shape].copies[0]));
+  builder_.BeginLoop(TripCount(loop, shapes));
   open_loops_.push_back(id);
   for (Parties& parties : parties_) parties.guard.BeginLoop();
   values_[id].dtype = DType::kUint64;

@@ -268,6 +268,12 @@ Number Lowerer::OnShares(NodeId id, Parties& parties) {
     }
     found = value.sharings.insert(value.sharings.end(), x);
   }
+  // What is computed from public values is public, but has no constant's exact bound.
+  const Shared& shares = found->shares;
+  if (shares.dealers_copy && !found->owners_copy && shares.modulus == found->bits() &&
+      shares.known && !constants_.ValueOf(shares.dealers_copy)) {
+    found->owners_copy = BroadcastTo(shares.known[0], shares.dims);
+  }
   parties.guard.Tighten(*found);
   return *found;
 }

@@ -222,7 +222,7 @@ Number LowerOnShares(const Node& node, std::vector<Number> operands, const Dims&
     case Op::kEqual: return AsDeclared(node, x, Equal(x, operands[1]));
     case Op::kMux: return Mux(Selector(x), operands[1], operands[2]);
     case Op::kCheck:
-      x.guard->ReportDomain(Not(x.shares), node.Get<std::string>("error"));
+      x.guard->Report(Not(x.shares), node.Get<std::string>("error"));
       return operands[1];
     case Op::kRelu: return Relu(x);
     case Op::kAbs: return Abs(x);

@@ -88,6 +88,8 @@ Lowerer::Value Lowerer::SaveShares(const Node& node, Parties& parties) {
   for (const Fault& fault : std::exchange(value.faults, {})) parties.guard.Enforce(fault);
   parties.guard.Permit();
 
+  // Without the guard a bound is only assumed, and later programs would trust it.
+  const int bits = options_.guard == Guard::kOff ? x.bits() : x.bound.signed_bits();
   Value saved{DType::kUnit};
   const Layout one_part = Layout::Dense(OfParts(1, x.shares.dims));
   for (const RoleId holder : node.placement.members()) {
@@ -98,7 +100,7 @@ Lowerer::Value Lowerer::SaveShares(const Node& node, Parties& parties) {
     const Wire no_text = builder_.Constant(holder, Tensor::OfString(""));
     saved.copies.push_back(
         Clear::Plain(Emit(Op::kSave, {no_text, builder_.Emit(Op::kConcat, holder, parts, {0})},
-                          {stored.WithBits(x.bound.signed_bits())})));
+                          {stored.WithBits(bits)})));
   }
   return saved;
 }

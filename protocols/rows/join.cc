@@ -70,8 +70,8 @@ Number Join(std::span<const JoinedTable> tables) {
   Shared same = SameAsNext(trio, columns[0].shares, 64);
   for (size_t i = 1; i < words; ++i) same = Product(same, SameAsNext(trio, columns[i].shares, 64));
   same = Masked(same);
-  tables[0].columns.guard->ReportDomain(
-      Product(same, SameAsNext(trio, address >> row_bits, table_bits)), std::string(kDuplicateIds));
+  tables[0].columns.guard->Report(Product(same, SameAsNext(trio, address >> row_bits, table_bits)),
+                                  std::string(kDuplicateIds));
 
   // Without duplicates, a match is a run of as many equal ids as there are tables.
   const int64_t starts = ids.count() - count + 1;

@@ -226,3 +226,27 @@ def test_a_review_follows_data_round_the_loop():
             return pm.output("z", pm.fori_loop(0, 3, step, (0.0, 0.0))[0] * 0, bob)
 
     assert "alice's data leaves in the clear: carry_" in smuggle.disclosure()
+
+
+def test_batches_of_unequal_arrays_are_refused():
+    def total(x, y):
+        return pm.for_batches(2, (x, y), lambda b, s: s + pm.sum(b[0] * b[1]), pm.sum(x))
+
+    with pytest.raises((RuntimeError, ValueError), match="8 and 3 rows"):
+        on(rep, total, np.ones(8), W)
+
+
+@PLACES
+def test_arithmetic_on_the_index_is_not_taken_for_a_constant(placement, fixed, tolerance):
+    def schedule(x):
+        return pm.fori_loop(0, 4, lambda i, s: s + x * (pm.cast(i, x.dtype) + 1.0), x)
+
+    assert_close(on(placement, schedule, W, fixed=fixed), W * 11, tolerance)
+
+
+def test_a_review_says_how_often_noise_is_drawn():
+    def noisy(x):
+        return pm.fori_loop(0, 1000, lambda _, s: s + pm.add_laplace_noise(x, 2.0), x)
+
+    page = computation_on(rep, noisy, [W], Q)[0].disclosure()
+    assert "no party knows, in each of 1000 iterations" in " ".join(page.split())

@@ -158,19 +158,20 @@ def test_a_failed_run_leaves_the_files_as_they_were(folders):
 
 
 def test_saves_at_once_never_leave_a_mixture(folders):
-    runtime = pm.LocalMooseRuntime(folders, folders)
-    runtime.evaluate_computation(saving(), {"x": X})
+    run(folders, saving(), x=X)
 
     def save(factor):
         try:
-            runtime.evaluate_computation(saving(), {"x": X * factor})
+            run(folders, saving(), x=X * factor)
         except RuntimeError as error:
             assert "already being saved" in str(error)
 
-    with concurrent.futures.ThreadPoolExecutor(4) as pool:
-        list(pool.map(save, range(2, 22)))
-    loaded = run(folders, loading())
-    assert_close(loaded, X * round(loaded[0, 2] / 1000), 0)
+    with concurrent.futures.ThreadPoolExecutor(2) as pool:
+        for _ in range(15):
+            list(pool.map(save, (2, 3)))
+            loaded = run(folders, loading())
+            assert_close(loaded, X * round(loaded[0, 2] / 1000), 0)
+    assert [path.name for path in folders["alice"].iterdir()] == ["x.shares"]
 
 
 @pytest.mark.parametrize(
@@ -215,3 +216,11 @@ def test_workers_need_each_owners_approval(folders):
         cluster.evaluate_computation(saving(), {"x": X})
         cluster.approve(loading())
         assert_close(cluster.evaluate_computation(loading())[0]["x"], X, 0)
+
+
+def test_a_save_without_the_guard_claims_no_bound(folders):
+    unguarded = pm.LocalMooseRuntime(folders, folders)
+    unguarded.guard = "off"
+    unguarded.evaluate_computation(saving(), {"x": X})
+    assert b'"signed_bits":128' in files(folders)["alice"]
+    assert_close(run(folders, loading()), X, 0)

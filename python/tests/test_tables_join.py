@@ -129,6 +129,13 @@ def test_repeated_ids_of_an_expression_are_refused(placement, by_tags, repeated)
     )
     with pytest.raises(RuntimeError, match="(?i)duplicate|same id|twice"):
         run(study, left=[1, 2, 3], right=[repeated, 9, 2])
+    unguarded = pm.LocalMooseRuntime(["alice", "bob", "carole"])
+    unguarded.guard = "off"
+    with pytest.raises(RuntimeError, match="(?i)duplicate|same id|twice"):
+        unguarded.evaluate_computation(
+            pm.computation(study),
+            {"left": np.uint64([1, 2, 3]), "right": np.uint64([repeated, 9, 2])},
+        )
 
 
 def test_only_a_join_by_tags_discloses_the_match_count(parties):
@@ -180,3 +187,13 @@ def test_two_owners_need_a_placement():
     a, b = (pm.read_csv("t.csv", ["x"], "id", placement=owner) for owner in (alice, bob))
     with pytest.raises(ValueError, match="alice and bob need a placement"):
         a.merge(b)
+
+
+def test_the_review_warns_of_released_rows(parties):
+    def page(release):
+        return parties.computation(
+            lambda a, b: release(a.merge(b)), *three_tables()[:2]
+        ).disclosure()
+
+    assert "alice's data leaves in the clear" in page(lambda joined: joined[["x"]])
+    assert "data leaves in the clear" not in page(lambda joined: joined["x"].mean())

@@ -42,6 +42,7 @@ class SampleStorage : public Storage {
   StatusOr<Tensor> Load(std::string_view, std::string_view, DType dtype) override {
     return Sample(dtype, dims_);
   }
+  StatusOr<Reservation> Reserve(std::string_view) override { return std::make_shared<int>(); }
   Status CheckSave(std::string_view, const TensorType&) override { return OkStatus(); }
   StatusOr<Publish> Prepare(std::string_view, const Tensor&) override {
     return Publish([] { return OkStatus(); });

@@ -62,6 +62,7 @@ struct SavesInMemory : Storage {
   StatusOr<Tensor> Load(std::string_view key, std::string_view, DType) override {
     return Error(StatusCode::kNotFound, "there is no {}", key);
   }
+  StatusOr<Reservation> Reserve(std::string_view) override { return std::make_shared<int>(); }
   Status CheckSave(std::string_view, const TensorType&) override { return OkStatus(); }
   StatusOr<Publish> Prepare(std::string_view key, const Tensor& value) override {
     return Publish([this, key = std::string(key), value] {

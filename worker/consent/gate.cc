@@ -96,7 +96,10 @@ class ConsentGate::JobGrant final : public Grant {
     return gate_.storage_->Load(key, query, dtype);
   }
 
-  const Storage* underlying() const override { return gate_.storage_->underlying(); }
+  StatusOr<Reservation> Reserve(std::string_view key) override {
+    RETURN_IF_ERROR(Check(saves_.contains(key), key));
+    return gate_.storage_->Reserve(key);
+  }
 
   Status CheckSave(std::string_view key, const TensorType& type) override {
     RETURN_IF_ERROR(Check(saves_.contains(key), key));

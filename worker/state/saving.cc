@@ -1,36 +1,15 @@
 #include "worker/state/saving.h"
 
-#include <filesystem>
-#include <mutex>
-#include <set>
-
 #include "compiler/lowering.h"
 #include "ir/quoting.h"
 
 namespace moose {
-namespace {
-
-// Null if the key is taken.
-std::shared_ptr<void> Claim(Storage& storage, const std::string& key) {
-  static std::mutex mutex;
-  static auto& claims = *new std::set<std::pair<const Storage*, std::filesystem::path>>;
-  const std::lock_guard lock(mutex);
-  // By the last name alone, since several paths may lead to one file.
-  const auto [claim, is_new] = claims.emplace(storage.underlying(), std::filesystem::path(key).filename());
-  if (!is_new) return nullptr;
-  return {&storage, [own = claim](void*) {
-            const std::lock_guard again(mutex);
-            claims.erase(own);
-          }};
-}
-
-}  // namespace
 
 StatusOr<SecretSave> SecretSave::Begin(const Graph& graph, const PendingSave& save, RoleId role,
                                        std::string sharing, std::string key, Storage& storage) {
   SecretSave own(storage, std::move(key));
-  own.claim_ = Claim(storage, own.key_);
-  if (own.claim_ == nullptr) {
+  ASSIGN_OR_RETURN(own.reservation_, storage.Reserve(own.key_));
+  if (own.reservation_ == nullptr) {
     return Error(StatusCode::kAborted, "{} is already being saved", Excerpt(own.key_));
   }
   const StatusOr<Tensor> file = storage.Load(own.key_, "", DType::kUint8);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <memory>
-
 #include "ir/graph.h"
 #include "worker/executor.h"
 #include "worker/state/share_file.h"
@@ -28,7 +26,7 @@ class SecretSave {
   Storage* storage_;
   std::string key_;
   std::vector<StoredPart> saves_;
-  std::shared_ptr<void> claim_;
+  Storage::Reservation reservation_;
 };
 
 }  // namespace moose

@@ -51,9 +51,8 @@ def for_batches(
 
     `data` is expressions with equally many rows, nested like the state. Zeros fill the last batch.
     """
-    index = emit(
-        "LoopOver", [shape(_nested.leaves(data)[0], placement)], _public(placement), size=size
-    )
+    shapes = [shape(x, placement) for x in _nested.leaves(data)]
+    index = emit("LoopOver", shapes, _public(placement), size=size)
 
     def step(i: LoopIndex, state: State) -> State:
         return body(_nested.map_leaves(lambda x: batch(x, i, size, 0, placement), data), state)
