@@ -17,6 +17,7 @@ namespace {
 constexpr size_t kHugePage = size_t{2} << 20;
 constexpr size_t kMaxIdleBytes = size_t{1} << 30;
 constexpr size_t kMaxIdleBlocks = 512;
+constexpr size_t kMostAbovePeak = size_t{48} << 20;
 constexpr size_t kHeapOverhead = 64;
 
 struct Block {
@@ -29,6 +30,7 @@ struct Pool {
   std::list<Block> idle;  // The most recently used first, which is the likeliest in cache.
   std::atomic<size_t> idle_bytes = 0;
   std::atomic<size_t> used_bytes = 0;
+  size_t peak_bytes = 0;  // The most in use since the pool was last emptied.
 
   void Trim(size_t bytes) {
     while (idle_bytes > std::min(bytes, kMaxIdleBytes) || idle.size() > kMaxIdleBlocks) {
@@ -57,7 +59,7 @@ std::byte* TakeBlock(size_t bytes) {
   Pool& pool = ThePool();
   {
     const std::lock_guard lock(pool.mutex);
-    pool.used_bytes += bytes;
+    pool.peak_bytes = std::max(pool.peak_bytes, pool.used_bytes += bytes);
     const auto found = std::ranges::find(pool.idle, bytes, &Block::size);
     if (found != pool.idle.end()) {
       std::byte* data = found->data;
@@ -65,7 +67,8 @@ std::byte* TakeBlock(size_t bytes) {
       pool.idle.erase(found);
       return data;
     }
-    pool.Trim(FreeMemory());
+    // Blocks of other sizes make way, or each size would keep a peak of its own.
+    pool.Trim(std::min<size_t>(FreeMemory(), pool.peak_bytes + kMostAbovePeak - pool.used_bytes));
   }
   void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (data == MAP_FAILED) {
@@ -92,6 +95,7 @@ void TrimIdleBlocks(size_t bytes) {
   if (pool.idle_bytes <= bytes) return;
   const std::lock_guard lock(pool.mutex);
   pool.Trim(bytes);
+  if (bytes == 0) pool.peak_bytes = pool.used_bytes;
 }
 
 }  // namespace moose

@@ -142,6 +142,12 @@ StatusOr<int> ResolveAxis(int64_t axis, const Dims& dims) {
 
 StatusOr<Dims> BroadcastDims(const Dims& x, const Dims& y) {
   if (x == y) return x;
+  ASSIGN_OR_RETURN(Dims result, BroadcastExtents(x, y));
+  RETURN_IF_ERROR(CheckDims(result));
+  return result;
+}
+
+StatusOr<Dims> BroadcastExtents(const Dims& x, const Dims& y) {
   Dims result = x.size() > y.size() ? x : y;
   const Dims& shorter = x.size() > y.size() ? y : x;
   for (size_t i = 0; i < shorter.size(); ++i) {
@@ -152,7 +158,6 @@ StatusOr<Dims> BroadcastDims(const Dims& x, const Dims& y) {
                              ToString(x), ToString(y), extent, shorter[i]);
     }
   }
-  RETURN_IF_ERROR(CheckDims(result));
   return result;
 }
 

@@ -14,6 +14,8 @@ StatusOr<int> ResolveAxis(int64_t axis, const Dims& dims);
 
 // As in NumPy.
 StatusOr<Dims> BroadcastDims(const Dims& x, const Dims& y);
+// The same for extents of any value, such as one that stands for a number not known yet.
+StatusOr<Dims> BroadcastExtents(const Dims& x, const Dims& y);
 StatusOr<Dims> DotDims(const Dims& x, const Dims& y);
 // Without an axis, everything is reduced.
 StatusOr<Dims> ReducedDims(const Dims& dims, const int64_t* axis);

@@ -1,5 +1,7 @@
 #include "models/value.h"
 
+#include "ir/shapes.h"
+
 namespace moose::models {
 
 int Value::Axis(int64_t axis) const {
@@ -39,16 +41,9 @@ int64_t Volume(std::span<const int64_t> dims) {
 }
 
 Dims Broadcast(const Dims& x, const Dims& y) {
-  Dims result = x.size() > y.size() ? x : y;
-  const Dims& shorter = x.size() > y.size() ? y : x;
-  for (size_t i = 0; i < shorter.size(); ++i) {
-    int64_t& extent = result[result.size() - shorter.size() + i];
-    if (extent == 1) extent = shorter[i];
-    if (extent != shorter[i] && shorter[i] != 1) {
-      Reject("shapes {} and {} do not broadcast", Describe(x), Describe(y));
-    }
-  }
-  return result;
+  const StatusOr<Dims> result = BroadcastExtents(x, y);
+  if (!result.ok()) Reject("shapes {} and {} do not broadcast", Describe(x), Describe(y));
+  return *result;
 }
 
 }  // namespace moose::models

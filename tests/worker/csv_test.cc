@@ -141,6 +141,13 @@ TEST(Csv, ReadsOtherTypesExactly) {
   EXPECT_THAT(Read("a\n1\n", "", kString), IsError("String"));
 }
 
+TEST(Csv, FindsANameInAnotherLetterCase) {
+  EXPECT_EQ(Read("Title\nB;A\n1;2\n", kAB), "Float64[1,2] 2 1");
+  EXPECT_EQ(Read("A,a\n1,2\n", kA), "Float64[1,1] 2");
+  EXPECT_THAT(Read("Age,AGE\n1,2\n", R"({"select_columns": ["age"]})"), IsError("more than one"));
+  EXPECT_THAT(Read("a\n1\n", R"({"select_columns": ["a", "A"]})"), IsError("no column named"));
+}
+
 TEST(Csv, KeepsRowsCellsAndOtherColumnsOutOfMessages) {
   const Status cell = ReadCsv("a,diagnosis\n1,x\n\nsecret,y\n", kA, kFloat64).status();
   EXPECT_EQ(Message(cell), "column \"a\" has a cell that is not a number");

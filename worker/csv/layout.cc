@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
+#include <absl/strings/ascii.h>
 
 #include <algorithm>
 #include <tuple>
@@ -59,11 +60,12 @@ Reading Sample(std::string_view text, char delimiter, CsvPosition start) {
 
 // The header is the widest of the rows that hold most of the names.
 void FindHeaderByNames(const std::vector<std::string>& names, Reading& reading) {
-  const absl::flat_hash_set<std::string> wanted(names.begin(), names.end());
+  absl::flat_hash_set<std::string> wanted;
+  for (const std::string& name : names) wanted.insert(absl::AsciiStrToLower(name));
   for (size_t i = 0; i < reading.rows.size(); ++i) {
     absl::flat_hash_set<std::string> found;
     for (const std::string& cell : reading.rows[i].cells) {
-      if (wanted.contains(cell)) found.insert(cell);
+      if (wanted.contains(absl::AsciiStrToLower(cell))) found.insert(absl::AsciiStrToLower(cell));
     }
     if (std::tuple(found.size(), reading.rows[i].extent) >
         std::tuple(reading.evidence, reading.width())) {
@@ -139,13 +141,19 @@ std::string ListNames(const std::vector<std::string>& names) {
 
 Status SelectByName(const std::vector<std::string>& wanted, CsvLayout& layout) {
   constexpr size_t kRepeated = -1;
-  absl::flat_hash_map<std::string, size_t> positions;
+  // A column that the query does not name exactly may stand for a name in another letter case.
+  const absl::flat_hash_set<std::string> exact(wanted.begin(), wanted.end());
+  absl::flat_hash_map<std::pair<bool, std::string>, size_t> positions;
   for (size_t i = 0; i < layout.names.size(); ++i) {
-    const auto [entry, is_new] = positions.emplace(layout.names[i], i);
+    const std::string& name = layout.names[i];
+    const bool is_exact = exact.contains(name);
+    const auto [entry, is_new] =
+        positions.insert({{is_exact, is_exact ? name : absl::AsciiStrToLower(name)}, i});
     if (!is_new) entry->second = kRepeated;
   }
   for (const std::string& name : wanted) {
-    const auto found = positions.find(name);
+    auto found = positions.find({true, name});
+    if (found == positions.end()) found = positions.find({false, absl::AsciiStrToLower(name)});
     if (found == positions.end() || found->second == kRepeated) {
       return WithPrivateDetail(
           InvalidArgument("the file has {} column named {}",
