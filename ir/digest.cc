@@ -46,7 +46,9 @@ class Fields {
         node.variadic);
     Add(node.placement.members());
     Add(node.operands);
-    Add(node.attributes);
+    // Stored approvals hold digests from before a Save had this attribute.
+    const bool is_plain_save = node.op == Op::kSave && !node.GetIf<Dims>("stored_as");
+    Add(is_plain_save ? Attributes() : node.attributes);
     Add(node.argument_types);
     Add(node.result);
     Add(node.name);

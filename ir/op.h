@@ -30,13 +30,14 @@ enum class Op : uint8_t {
   // Further operators of the language.
   kReciprocal, kRsqrt, kTanh, kErf, kGelu, kFloor,
   kPermute, kRegroup, kTake, kPad, kMatMul, kConv, kMax, kForest,
-  kLoop, kLoopOver, kCarry, kNext, kRepeat, kFinal, kSliceAt, kSetAt,
-  kSort, kArgsort, kSortBy, kGather, kShuffle, kCumSum, kJoin, kGroupBy, kAddNoise,
-  kCount, kIota, kSumTo, kScatter, kAdjoint, kCheck,
   // Host operators that lowering emits.
   kView, kDraw, kExtract, kSar, kPack, kUnpack, kToPlanes, kFromPlanes, kCircuit, kTableSum,
   kFold, kTag, kRequire, kAfter, kAwait, kAsFixed, kGcm,
   kPick, kPlace, kPermutation, kPositions, kDigitRanks, kPseudonyms, kMatch,
+  // Stored approvals hold digests of these numbers, so new operators go last.
+  kLoop, kLoopOver, kCarry, kNext, kRepeat, kFinal, kSliceAt, kSetAt,
+  kSort, kArgsort, kSortBy, kGather, kShuffle, kCumSum, kJoin, kGroupBy, kAddNoise,
+  kCount, kIota, kSumTo, kScatter, kAdjoint, kCheck,
 };
 // clang-format on
 

@@ -157,7 +157,8 @@ class Composer {
     for (const FileUse& use : review_.files) {
       const Node& node = graph_[use.operation];
       const std::string part = node.placement.is_secret() ? "its share of " : "";
-      const std::string read = part.empty() ? DescribeColumns(use, terms_) : part + "a secret";
+      const std::string read =
+          part.empty() && use.query ? DescribeColumns(use, terms_) : part + "a secret";
       section.rows.push_back({{LineOf(node), Shown(graph_.roles[use.role]),
                                use.query ? "reads" : "writes", DescribeKey(use, terms_),
                                use.query ? fmt::format("as {}: {}", Shown(node.name), read)

@@ -312,7 +312,7 @@ def test_every_operator_of_the_table_is_reachable():
         (ValueError, lambda: pm.index_axis(value(), 0, 1.0)),
         (ValueError, lambda: pm.sliced(value(), 0, None)),
         (ValueError, lambda: pm.shape(value())[0:2:1]),
-        (ValueError, lambda: pm.reshape(value(), [-1])),
+        (ValueError, lambda: pm.reshape(value(), [-2])),
         (ValueError, lambda: pm.ones(value(), pm.float64)),
         (ValueError, lambda: pm.decrypt(value(), value())),
         (ValueError, lambda: pm.load(3, dtype=pm.float64)),

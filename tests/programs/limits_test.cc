@@ -1,6 +1,7 @@
 // What is too large is refused, in time and within the budget.
 #include <absl/time/clock.h>
 
+#include <random>
 #include <regex>
 
 #include "tests/programs/limited_cluster.h"
@@ -39,7 +40,9 @@ ProgramText OuterProduct(int64_t size) {
 ProgramText ManySteps(int steps) {
   ProgramText p;
   auto x = p.Input(Halves({1}), "alice", kWide);
-  for (int i = 0; i < steps; ++i) x = p.Add("Sigmoid", {x});
+  // In no regular order, or the compiler would make a loop of them.
+  std::mt19937 random(0);
+  for (int i = 0; i < steps; ++i) x = p.Add(random() % 2 == 0 ? "Sigmoid" : "Tanh", {x});
   p.Output(x);
   return p;
 }
