@@ -11,6 +11,11 @@ from workloads import WORKLOADS
 import pymoose as pm
 
 
+def least_seconds(peer: dict[str, float]) -> float:
+    """A peer gets the better of its time beside ours and its reference time."""
+    return min(peer[key] for key in ("seconds", "reference_seconds") if key in peer)
+
+
 def compare(peers_file: pathlib.Path, chart: pathlib.Path, runs: int) -> None:
     peers = json.loads(peers_file.read_text())
     ratios: dict[str, list[float]] = {precision: [] for precision in PRECISIONS}
@@ -31,8 +36,8 @@ def compare(peers_file: pathlib.Path, chart: pathlib.Path, runs: int) -> None:
             for name, workload in WORKLOADS.items():
                 ours = measure(cluster, workload(1), dtype, runs)
                 row = peers[precision][name]
-                best = min(row["peers"], key=lambda peer: peer["seconds"])
-                ratios[precision].append(best["seconds"] / ours.seconds)
+                best = min(row["peers"], key=least_seconds)
+                ratios[precision].append(least_seconds(best) / ours.seconds)
                 print_row(
                     name,
                     ours.seconds * 1e3,
@@ -41,7 +46,7 @@ def compare(peers_file: pathlib.Path, chart: pathlib.Path, runs: int) -> None:
                     ours.bytes_sent / 1e6,
                     f"{ours.error:.0e}",
                     best["name"],
-                    best["seconds"] * 1e3,
+                    least_seconds(best) * 1e3,
                     ratios[precision][-1],
                     row["target"],
                 )
