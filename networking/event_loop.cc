@@ -15,6 +15,7 @@ namespace {
 using Callback = std::function<void(bool)>;
 
 constexpr auto kStandbyDelay = std::chrono::milliseconds(1);
+constexpr absl::Duration kAwakeFor = absl::Microseconds(500);
 constexpr int kCatchUpEvents = 4;
 const std::thread::id kNobody;
 
@@ -38,6 +39,17 @@ void EventLoop::Lead(std::unique_lock<std::mutex>& lock, Poll poll) {
   OfferLead();
 }
 
+// Waking a core that sleeps takes as long as a round on a local network, so a poll begins awake.
+template <typename Done>
+void EventLoop::PollUntil(absl::Time deadline, Done done) {
+  const absl::Time sleep_from = std::min(deadline, absl::Now() + kAwakeFor);
+  while (!done() && absl::Now() < sleep_from) {
+    if (!PollOnce(absl::InfinitePast())) std::this_thread::yield();
+  }
+  while (!done() && PollOnce(deadline) && absl::Now() < deadline) {
+  }
+}
+
 class EventLoop::Waiter final : public Signal {
  public:
   explicit Waiter(EventLoop& loop) : loop_(loop) {}
@@ -54,10 +66,7 @@ class EventLoop::Waiter final : public Signal {
     while (!notified_ && absl::Now() < deadline) {
       if (loop_.leader_ == kNobody) {
         leading_ = true;
-        loop_.Lead(lock, [&] {
-          while (loop_.PollOnce(deadline) && !notified_ && absl::Now() < deadline) {
-          }
-        });
+        loop_.Lead(lock, [&] { loop_.PollUntil(deadline, [this] { return notified_.load(); }); });
         leading_ = false;
         return notified_.exchange(false);
       }
@@ -213,10 +222,8 @@ void EventLoop::Work() {
     } else if (std::exchange(should_lead, false) && leader_ == kNobody && followers_.empty()) {
       leader_is_pooled_ = true;
       lead_wanted_ = false;
-      Lead(lock, [this] {
-        while (PollOnce(absl::InfiniteFuture()) && !lead_wanted_) {
-        }
-      });
+      Lead(lock,
+           [this] { PollUntil(absl::InfiniteFuture(), [this] { return lead_wanted_.load(); }); });
     } else if (standby_ == Standby::kNone) {
       should_lead = StandBy(lock);
     } else {

@@ -67,6 +67,8 @@ class EventLoop {
   class Waiter;
 
   bool PollOnce(absl::Time deadline);
+  template <typename Done>
+  void PollUntil(absl::Time deadline, Done done);
   void CatchUp();
   void Interrupt();
 
