@@ -78,7 +78,11 @@ def test_a_failing_worker_is_an_error_at_the_users_line(cluster):
     job = computation_on(bob, lambda x: pm.inverse(x), [np.zeros((2, 2))])
     with pytest.raises(RuntimeError, match=re.escape(line) + "inverse_0"):
         cluster.evaluate_computation(*job)
-    assert "inverse_0" in cluster.log(bob)
+    # A peer may pass the error on before bob has logged it.
+    deadline = time.monotonic() + 10
+    while "inverse_0" not in cluster.log(bob):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
     assert_close(cluster.evaluate_computation(*PRODUCT)[0]["z"], X * X)
 
 
