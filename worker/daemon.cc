@@ -153,7 +153,9 @@ Status RunWorker(const WorkerFlags& flags) {
   ServeStatus(*transport, runner, flags.choreographer);
   std::unique_ptr<Service> service;
   if (flags.sessions.empty() || !flags.choreographer.empty()) {
-    service = Service::Create(*transport, runner, flags.choreographer, flags.max_sessions);
+    service = Service::Create(
+        *transport, runner,
+        {flags.choreographer, flags.max_sessions, absl::Seconds(flags.keep_results_seconds)});
   }
   std::optional<SessionFolder> folder;
   if (!flags.sessions.empty()) folder.emplace(flags.sessions, flags.identity, runner);

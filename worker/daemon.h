@@ -26,6 +26,7 @@ struct WorkerFlags {
   bool ignore_existing = false;
   bool no_listen = false;
   size_t max_sessions = 1024;
+  int keep_results_seconds = 3600;
 };
 
 // Serves until SIGTERM or SIGINT, or under `no_listen` until the sessions have run. Call it before

@@ -80,6 +80,11 @@ void AddFlags(CLI::App& app, moose::WorkerFlags& flags) {
   app.add_option("--max-sessions", flags.max_sessions, "Refuse more sessions than this at a time")
       ->check(CLI::Range(1, 1 << 16).description(""))
       ->capture_default_str();
+  app.add_option("--keep-results", flags.keep_results_seconds,
+                 "How long a launched session's outcome waits for its submitter")
+      ->type_name("SECONDS")
+      ->check(CLI::Range(1, 30 * 24 * 3600).description(""))
+      ->capture_default_str();
   app.add_flag("--telemetry", flags.telemetry, "Accepted for Moose's scripts; has no effect");
 }
 

@@ -17,10 +17,8 @@ namespace moose {
 namespace {
 
 constexpr size_t kMaxWaiting = 1024;  // For one session's outcome.
-constexpr absl::Duration kResultLifetime = absl::Hours(1);
 // A client withdraws when one party has failed. That party's own word says why, so it goes first.
 constexpr absl::Duration kCancelDelay = absl::Milliseconds(50);
-constexpr absl::Duration kSweepInterval = absl::Minutes(1);
 constexpr size_t kKeptResultOverhead = 4096;
 
 // Where a reply goes.
@@ -41,7 +39,7 @@ struct Session {
   std::stop_source stop;
   std::vector<Caller> waiting;  // For the outcome.
   std::optional<Reply> outcome;
-  absl::Time ended;
+  absl::Time expires;
   Reservation kept;
 
   Reply WithRoles(Reply reply) const {
@@ -53,17 +51,13 @@ struct Session {
 // But for Execute and Prepare, all of it runs under the loop's guard.
 class ChoreographyService final : public Service {
  public:
-  ChoreographyService(Transport& transport, SessionRunner& runner, std::string choreographer,
-                      size_t max_sessions)
-      : options_(transport.options()),
+  ChoreographyService(Transport& transport, SessionRunner& runner, ServiceOptions options)
+      : network_(transport.options()),
+        options_(std::move(options)),
         loop_(transport.loop()),
-        runner_(runner),
-        choreographer_(std::move(choreographer)),
-        max_sessions_(max_sessions) {
+        runner_(runner) {
     transport.Serve(kChoreographyMethod,
                     [this](const std::shared_ptr<Link>& link) { return Accept(link); });
-    const EventLoop::Guard guard(loop_);
-    SweepRegularly();
   }
 
   void Drain() override {
@@ -79,7 +73,7 @@ class ChoreographyService final : public Service {
  private:
   Status Accept(const std::shared_ptr<Link>& link) {
     const std::string& client = link->remote().identity;
-    if (options_.credentials && client != choreographer_) {
+    if (network_.credentials && client != options_.choreographer) {
       Log(Severity::kWarning, "refused the client '{}', which is not the --choreographer", client);
       return Error(StatusCode::kPermissionDenied,
                    "'{}' is not its choreographer; use the identity that its --choreographer names",
@@ -90,7 +84,7 @@ class ChoreographyService final : public Service {
         [this, collector, &from = *link](Parcel parcel) -> Status {
           const uint64_t lane = parcel.lane;
           ASSIGN_OR_RETURN(auto request, collector->Add<wire::Request>(std::move(parcel)));
-          if (request && from.queued_bytes() > options_.limits.unread_bytes) {
+          if (request && from.queued_bytes() > network_.limits.unread_bytes) {
             return Error(StatusCode::kResourceExhausted, "it does not read its replies");
           }
           if (request) Handle({from.shared_from_this(), lane}, *std::move(request));
@@ -116,18 +110,18 @@ class ChoreographyService final : public Service {
       default:
         caller.Answer(
             ToReply(Error(StatusCode::kUnimplemented, "the worker '{}' is too old for this request",
-                          options_.identity)));
+                          network_.identity)));
     }
   }
 
   // A session past a limit is refused. Queued, it could wait for a peer that waits for it.
   Status Admit(const Request& whole) {
     const wire::Request& request = whole.message;
-    RETURN_IF_ERROR(At(options_.identity, CheckSizes(whole)));
-    if (running_.size() >= max_sessions_) {
+    RETURN_IF_ERROR(At(network_.identity, CheckSizes(whole)));
+    if (running_.size() >= options_.max_sessions) {
       return Error(StatusCode::kResourceExhausted,
                    "{} already runs {} sessions; try again later, or raise --max-sessions",
-                   request.role(), max_sessions_);
+                   request.role(), options_.max_sessions);
     }
     if (request.kind() == wire::Request::LAUNCH && kept_bytes_ > MemoryLimit() / 4) {
       return Error(StatusCode::kResourceExhausted,
@@ -225,18 +219,19 @@ class ChoreographyService final : public Service {
     session->kept.Force(bytes);
     kept_bytes_ += bytes;
     session->outcome = std::move(reply);
-    session->ended = absl::Now();
+    session->expires = absl::Now() + options_.result_lifetime;
     kept_.push_back(session);
+    if (kept_.size() == 1) ForgetExpired();
   }
 
   void Revisit(const Caller& caller, const wire::Request& request) {
     const auto found = sessions_.find({request.session_id(), request.role()});
     if (found == sessions_.end()) {
-      Reply reply = ToReply(
-          Error(StatusCode::kNotFound,
-                "{} has no session '{}': it was not launched there, or ended over {} ago, or "
-                "the worker has been restarted",
-                request.role(), request.session_id(), absl::FormatDuration(kResultLifetime)));
+      Reply reply = ToReply(Error(
+          StatusCode::kNotFound,
+          "{} has no session '{}': it was not launched there, or ended over {} ago, or "
+          "the worker has been restarted",
+          request.role(), request.session_id(), absl::FormatDuration(options_.result_lifetime)));
       reply.message.set_unknown_session(true);
       return caller.Answer(reply);
     }
@@ -269,20 +264,20 @@ class ChoreographyService final : public Service {
     }
   }
 
-  void SweepRegularly() {
-    while (!kept_.empty() && absl::Now() - kept_.front()->ended > kResultLifetime) {
+  // Calls itself again for as long as any result is kept.
+  void ForgetExpired() {
+    for (; !kept_.empty(); kept_.pop_front()) {
+      const absl::Duration left = kept_.front()->expires - absl::Now();
+      if (left > absl::ZeroDuration()) return loop_.After(left, [this] { ForgetExpired(); });
       kept_bytes_ -= kept_.front()->kept.bytes();
       sessions_.erase(kept_.front()->id_and_role);
-      kept_.pop_front();
     }
-    loop_.After(kSweepInterval, [this] { SweepRegularly(); });
   }
 
-  const TransportOptions& options_;
+  const TransportOptions& network_;
+  const ServiceOptions options_;
   EventLoop& loop_;
   SessionRunner& runner_;
-  const std::string choreographer_;
-  const size_t max_sessions_;
   ProgramCache programs_;
   RecentSessions recent_;
   std::map<std::pair<std::string, std::string>, std::shared_ptr<Session>> sessions_;
@@ -295,9 +290,8 @@ class ChoreographyService final : public Service {
 }  // namespace
 
 std::unique_ptr<Service> Service::Create(Transport& transport, SessionRunner& runner,
-                                         std::string choreographer, size_t max_sessions) {
-  return std::make_unique<ChoreographyService>(transport, runner, std::move(choreographer),
-                                               max_sessions);
+                                         ServiceOptions options) {
+  return std::make_unique<ChoreographyService>(transport, runner, std::move(options));
 }
 
 }  // namespace moose

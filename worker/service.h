@@ -9,12 +9,18 @@
 
 namespace moose {
 
+struct ServiceOptions {
+  std::string
+      choreographer;  // Under TLS only it is served; without, there is no identity to check.
+  size_t max_sessions;
+  absl::Duration result_lifetime;  // Of launched sessions.
+};
+
 class Service {
  public:
-  // Made before the transport starts, and destroyed after it has shut down. Under TLS only
-  // `choreographer` is served; without it there is no identity to check.
+  // Made before the transport starts, and destroyed after it has shut down.
   static std::unique_ptr<Service> Create(Transport& transport, SessionRunner& runner,
-                                         std::string choreographer, size_t max_sessions);
+                                         ServiceOptions options);
   virtual ~Service() = default;
 
   // Waits until the running sessions have ended and their answers are queued.

@@ -187,7 +187,8 @@ Status RunClientStream(std::string_view input) {
   const auto gate = ConsentGate::Create(nullptr, "").value();
   const auto network = GrpcNetwork::Create(transport);
   SessionRunner runner(transport, *network, *gate);
-  const auto service = Service::Create(transport, runner, "analyst", /*max_sessions=*/4);
+  const auto service =
+      Service::Create(transport, runner, {"analyst", /*max_sessions=*/4, absl::Hours(1)});
   for (int i = 0; i < 2; ++i) transport.Connect({.identity = "analyst"}, {});
   for (const std::string& record : RecordsOf(input)) transport.Feed(record);
   const auto drained = std::async(std::launch::async, [&] { service->Drain(); });

@@ -6,9 +6,11 @@
 
 #include "choreographer/local_runtime.h"
 #include "compiler/passes.h"
+#include "ir/crypto.h"
 #include "worker/data_file.h"
 #include "worker/files.h"
 #include "worker/session_file.h"
+#include "worker/state/share_file.h"
 
 namespace moose::fuzz {
 namespace {
@@ -166,6 +168,23 @@ endpoint = "[::1]:50001"
 )"};
 }
 
+// Without its digest, which no mutation would get right.
+Status RunShareFile(std::string_view input) {
+  const std::string file = std::string(input) + Sha256().Add(input).Finish();
+  ASSIGN_OR_RETURN(const auto saves,
+                   DecodeShareFile(Tensor::Of({DType::kUint8, {std::ssize(file)}}, file)));
+  const auto again = DecodeShareFile(EncodeShareFile(saves));
+  MOOSE_CHECK(again.ok() &&
+              std::ranges::equal(*again, saves, {}, &StoredPart::parts, &StoredPart::parts));
+  return OkStatus();
+}
+
+Seeds ShareFileSeeds(const Seeds&) {
+  Seeds files = FilesIn("python/tests/shares", ".shares", std::string::npos);
+  for (std::string& file : files) file.resize(file.size() - Sha256().Finish().size());
+  return files;
+}
+
 constexpr Target kTargets[] = {
     {"text", RunProgram<Format::kTextual>, ProgramSeeds<Format::kTextual>},
     {"msgpack", RunProgram<Format::kMsgpack>, ProgramSeeds<Format::kMsgpack>},
@@ -174,6 +193,7 @@ constexpr Target kTargets[] = {
     {"csv", RunDataFile<DataFormat::kCsv>, CsvSeeds},
     {"onnx", RunOnnx, OnnxSeeds},
     {"session", RunSessionFile, SessionFileSeeds},
+    {"shares", RunShareFile, ShareFileSeeds},
     {"state", RunStateFolder, StateFolderSeeds},
     {"peer", RunPeerStream, PeerStreamSeeds},
     {"client", RunClientStream, ClientStreamSeeds},

@@ -159,6 +159,25 @@ TEST_F(SessionsTest, AWorkerThatIsNotThereIsAwaitedAndThenNamed) {
   EXPECT_NEAR(ProductIn(patient.get()), 4, kTolerance);
 }
 
+TEST_F(SessionsTest, ResultsWaitForTheStatedTimeAndNoLonger) {
+  cluster_.Start("carole", {"--choreographer", "analyst", "--keep-results", "3"});
+  client_ = cluster_.Connect();
+  for (const double x : {6, 7}) {  // The second is kept after the worker has had none left.
+    const absl::Time launched = absl::Now();
+    const std::string id = client_->Launch(Product(x, 2)).value();
+    StatusOr<RunResult> result = client_->Results(id);
+    EXPECT_NEAR(ProductIn(result), 2 * x, kTolerance);
+    const absl::Time ended = absl::Now();
+    while (result.ok() && absl::Now() < ended + absl::Seconds(20)) {
+      absl::SleepFor(absl::Milliseconds(50));
+      result = client_->Results(id);
+    }
+    EXPECT_THAT(Message(result.status()),
+                AllOf(StartsWith("carole has no session"), HasSubstr("ended over 3s ago")));
+    EXPECT_GE(absl::Now() - launched, absl::Seconds(3));
+  }
+}
+
 TEST_F(SessionsTest, LaunchedSessionsOutliveTheirClient) {
   const std::string id = cluster_.Connect()->Launch(Product(6, 7)).value();
   EXPECT_NEAR(ProductIn(client_->Results(id)), 42, kTolerance);
