@@ -23,8 +23,9 @@ Status CheckAmong(std::string_view what, DType dtype, DTypeSet allowed) {
 }
 
 DTypeSet Allowed(char letter, const OpDef& def) {
-  if (letter == 'W') return kBits;               // Lowering has turned a ring into bits.
-  if (letter == '?') return {kUint64, kRing64};  // Only a loop's index is left open.
+  if (letter == 'W') return kBits;  // Lowering has turned a ring into bits.
+  // But for what an After waits for, only a loop's index is left open.
+  if (letter == '?') return def.op == Op::kAfter ? def.on_host : DTypeSet{kUint64, kRing64};
   return letter == 'T' ? def.on_host : DTypesOfLetter(letter);
 }
 

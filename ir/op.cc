@@ -302,7 +302,7 @@ Ops Lowered() {
   {Op::kTag, "Tag", "KT>T", {DType::kRing128}, kNone, {}, "HMAC-SHA-256 cut to 128 bits; (key, digest)."},
   {Op::kRequire, "Require", "T>U", kBits, kNone, {{"error", kString}, {"retry", kBool}},
    "Ends the run if any bit is 1. With `retry`, a careful run follows."},
-  {Op::kAfter, "After", "TU>T", kAny, kNone, {}, "The value, once the unit is there."},
+  {Op::kAfter, "After", "T?>T", kAny, kNone, {}, "The first operand, once the second is there."},
   {Op::kAwait, "Await", "U>U", kAny, kNone, {}, "Keeps a party in the run until the unit is there."},
   {Op::kAsFixed, "AsFixed", "T>?", kRings, kNone, {{"fractional_precision"}},
    "The ring elements, read as fixed point."},

@@ -37,6 +37,9 @@ class OverflowGuard {
   // rule out what it would otherwise have to saturate.
   bool may_run_again() const { return mode_ == Guard::kFast && !saturate_; }
 
+  // Whether the current operation's faults all count alike, so that nothing tells where they were.
+  bool pools_faults() const { return mode_ != Guard::kCareful && !conditional_; }
+
   // Makes sure that |x| <= limit, by a check unless the bound proves it, and tightens the bound.
   // A fast run may also trip from a sixth of the limit up; a careful run is exact.
   void Limit(Number& x, uint128 limit);

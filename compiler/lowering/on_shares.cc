@@ -7,6 +7,7 @@
 #include "protocols/order.h"
 #include "protocols/reals/division.h"
 #include "protocols/reals/functions.h"
+#include "protocols/reals/slices.h"
 
 namespace moose {
 namespace {
@@ -109,7 +110,28 @@ Number ShiftRows(const Node& node, const Number& bits) {
 Number Quotient(const Node& node, const Number& x, const Number& y, ConstantFolder& constants) {
   const Wire known = y.shares.dealers_copy;
   const std::optional<Tensor> divisors = known ? constants.ValueOf(known) : std::nullopt;
-  return divisors ? DivideByConstant(x, y, *divisors, node.Flag("saturate")) : Divide(x, y);
+  if (divisors) return DivideByConstant(x, y, *divisors, node.Flag("saturate"));
+  return InSlices({{x, y}}, std::nullopt,
+                  [](std::span<const Number> parts) { return Divide(parts[0], parts[1]); });
+}
+
+Number RealFunction(const Node& node, const Number& whole) {
+  std::optional<int> axis;
+  if (node.op == Op::kSoftmax) axis = OrRefuse(ResolveAxis(node.Int("axis"), whole.shares.dims));
+  return InSlices({&whole, 1}, axis, [&](std::span<const Number> parts) {
+    const Number& x = parts[0];
+    switch (node.op) {
+      case Op::kReciprocal: return Reciprocal(x);
+      case Op::kExp:
+      case Op::kPow2: return Exponential(node.op, x);
+      case Op::kLog:
+      case Op::kLog2: return Logarithm(node.op, x);
+      case Op::kSqrt:
+      case Op::kRsqrt: return Root(node.op, x);
+      case Op::kSoftmax: return Softmax(x, *axis);
+      default: return Activation(node.op, x);
+    }
+  });
 }
 
 Number Noise(const Node& node, const Number& like) {
@@ -155,6 +177,7 @@ Number LowerOnShares(const Node& node, std::vector<Number> operands, const Dims&
   Align(node, operands);
   Number x = operands[0];
   if (IsArrangement(node.op)) return View(x, OrRefuse(LayoutOf(node, x.shares.dims, shape)));
+  if (IsRealFunction(node.op)) return RealFunction(node, x);
   const int drop = KeepsPrecision(node) ? x.fractional() : 0;
   const int64_t* axis = node.GetIf<int64_t>("axis");
   switch (node.op) {
@@ -203,19 +226,7 @@ Number LowerOnShares(const Node& node, std::vector<Number> operands, const Dims&
     }
 
     case Op::kDiv: return Quotient(node, x, operands[1], constants);
-    case Op::kReciprocal: return Reciprocal(x);
     case Op::kMean: return Mean(x, axis, TermCount(node, x.shares.dims), !KeepsPrecision(node));
-    case Op::kExp:
-    case Op::kPow2: return Exponential(node.op, x);
-    case Op::kLog:
-    case Op::kLog2: return Logarithm(node.op, x);
-    case Op::kSqrt:
-    case Op::kRsqrt: return Root(node.op, x);
-    case Op::kSigmoid:
-    case Op::kTanh:
-    case Op::kErf:
-    case Op::kGelu: return Activation(node.op, x);
-    case Op::kSoftmax: return Softmax(x, OrRefuse(ResolveAxis(*axis, x.shares.dims)));
 
     case Op::kLess: return AsDeclared(node, x, Less(x, operands[1]));
     case Op::kGreater: return AsDeclared(node, x, Less(operands[1], x));
