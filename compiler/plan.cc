@@ -57,6 +57,8 @@ class Planner {
     bool stored = false;  // Whether anything but the tiles of its own task reads it.
     bool ready = false;   // Of a value that is fetched on first use.
     bool leaves_task = false;
+    bool is_lazy_alias =
+        false;  // Made at its first use, so that it parts no tiles from each other.
   };
 
   // Nodes that run together: tile kernels on equally many elements, or one other node.
@@ -73,7 +75,9 @@ class Planner {
   };
 
   bool Is(NodeId id, Kind kind) const { return nodes_[id].kernel.kind == kind; }
-  bool IsFetched(NodeId id) const { return IsExecutorOp(graph_[id].op) && !IsRoot(graph_[id].op); }
+  bool IsFetched(NodeId id) const {
+    return (IsExecutorOp(graph_[id].op) && !IsRoot(graph_[id].op)) || nodes_[id].is_lazy_alias;
+  }
   bool IsTiled(NodeId id) const { return Is(id, Kind::kTile) || Is(id, Kind::kSource); }
   // A source that only tiles read is computed anew in each task that needs it.
   bool IsInlined(NodeId id) const { return Is(id, Kind::kSource) && !nodes_[id].stored; }
@@ -85,6 +89,7 @@ class Planner {
   void EndLoop();
   void EmitTask(const Task& task);
   void EmitCompute(const Task& task);
+  void EmitAlias(NodeId id);
   void EmitSend(NodeId id);
   Slot Use(NodeId id);
   Slot SlotOf(NodeId id);
@@ -122,7 +127,9 @@ Status Planner::BindKernels(const Graph& source, Cpu cpu) {
       if (!call.ok()) return At(source.Describe(node.origin), call.status());
       nodes_[id].kernel = std::move(*call).kernel();
     }
+    nodes_[id].is_lazy_alias = Is(id, Kind::kAlias) && !node.is_root();
     for (const NodeId operand : node.operands) {
+      nodes_[id].is_lazy_alias &= !nodes_[operand].is_lazy_alias;  // Use must not recurse far.
       // A draw must run under the keys of its own loop. Spreading a scalar is not worth keeping.
       const Node& from = graph_[operand];
       const bool spreads = from.op == Op::kView && graph_[from.operands[0]].value.count() == 1;
@@ -157,11 +164,16 @@ void Planner::GroupIntoTasks(Round& round) {
       const bool early = producer >= 0 && schedule_.BytesOf(id) >= kLargeMessage;
       (early ? round.tasks[producer].large_sends : round.small_sends).push_back(id);
     }
+    for (const NodeId operand : node.operands) {
+      if (!nodes_[id].is_lazy_alias) break;
+      nodes_[id].task = std::max(nodes_[id].task, nodes_[operand].task);
+    }
     if (IsInlined(id) || IsFetched(id)) continue;
 
     int32_t earliest = first_task;  // The first task that this node could join.
     for (const NodeId operand : node.operands) {
-      earliest = std::max(earliest, nodes_[operand].task + !Is(id, Kind::kTile));
+      const bool needs_all = !Is(id, Kind::kTile) || nodes_[operand].is_lazy_alias;
+      earliest = std::max(earliest, nodes_[operand].task + needs_all);
       if (!IsInlined(operand)) continue;
       for (const NodeId whole : graph_[operand].operands) {
         earliest = std::max(earliest, nodes_[whole].task + 1);
@@ -204,15 +216,17 @@ Slot Planner::SlotOf(NodeId id) {
   return nodes_[id].slot;
 }
 
-// Receives, constants and inputs are fetched just before their first use, so that a party does
-// all it can before it waits.
+// Receives, constants, inputs and aliases are fetched just before their first use, so that a party
+// does all it can before it waits.
 Slot Planner::Use(NodeId id) {
   const Node& node = graph_[id];
   if (node.op == Op::kFinal) return Use(node.operands[1]);
   if (IsFetched(id) && !std::exchange(nodes_[id].ready, true)) {
     std::vector<Slot> touched = std::exchange(touched_, {});
     const Slot slot = SlotOf(id);
-    if (node.op == Op::kReceive) {
+    if (nodes_[id].is_lazy_alias) {
+      EmitAlias(id);
+    } else if (node.op == Op::kReceive) {
       const NodeId send = schedule_.sends[id];
       Push(Plan::Receive{slot, graph_[send].host(), static_cast<uint64_t>(send),
                          node.value.ByteSize()});
@@ -283,10 +297,18 @@ void Planner::EmitCompute(const Task& task) {
   Push(std::move(compute));
 }
 
+void Planner::EmitAlias(NodeId id) {
+  const Node& node = graph_[id];
+  for (const NodeId operand : node.operands) Use(operand);
+  Push(Plan::Alias{SlotOf(id), Use(node.operands[0]), nodes_[id].kernel.alias_offset,
+                   node.value.ByteSize()});
+}
+
 void Planner::EmitTask(const Task& task) {
   const NodeId id = task.nodes[0];
   const Node& node = graph_[id];
-  if (!IsExecutorOp(node.op) && !Is(id, Kind::kAlias)) return EmitCompute(task);
+  if (Is(id, Kind::kAlias)) return EmitAlias(id);
+  if (!IsExecutorOp(node.op)) return EmitCompute(task);
   std::vector<Slot> operands;
   for (const NodeId operand : node.operands) operands.push_back(Use(operand));
   if (node.op == Op::kSave) {
@@ -294,11 +316,8 @@ void Planner::EmitTask(const Task& task) {
     plan_.saves.push_back({operands[1], graph_[node.operands[1]].value, node.origin,
                            stored_as ? *stored_as : Dims()});
     Push(plan_.saves.back());
-  } else if (node.op == Op::kOutput) {
-    Push(Plan::Output{operands[0], node.value, node.Get<std::string>("tag")});
   } else {
-    Push(Plan::Alias{SlotOf(id), operands[0], nodes_[id].kernel.alias_offset,
-                     node.value.ByteSize()});
+    Push(Plan::Output{operands[0], node.value, node.Get<std::string>("tag")});
   }
 }
 

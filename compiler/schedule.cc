@@ -23,6 +23,11 @@ constexpr size_t kFullRound = 2 * kCreditBytes;
 
 constexpr int32_t kUnused = std::numeric_limits<int32_t>::max();
 
+// Putting a value off by fewer rounds would only part it from the kernels that it is fused with.
+constexpr int32_t kMostRoundsAhead = 3;
+// Smaller values take no room, and sending them early saves frames.
+constexpr int64_t kLarge = 4096;
+
 // A dealer runs this far ahead in a loop, which spares it a wait in each iteration.
 constexpr size_t kPaceBytes = size_t{512} << 10;
 constexpr int64_t kLongestStride = 16;
@@ -64,21 +69,24 @@ int32_t FindEarliestRounds(Schedule& schedule, const Stretch& stretch) {
 // Most nodes run as early as they can, so that independent work shares its rounds. But masks,
 // deals and slices of inputs could all run at the start, and would then fill the memory. So what
 // lies within one message of the start runs just before it is needed, and no later than the code
-// that follows it in the program.
+// that follows it in the program. So does any large value that could run far ahead of that code.
 void AssignRounds(Schedule& schedule, const Stretch& stretch) {
-  const std::vector<int32_t>& earliest = schedule.earliest;
   std::vector<int32_t>& round = schedule.round;
   int32_t following = kUnused;
   for (NodeId id = stretch.end - 1; id >= stretch.first; --id) {
     const Node& node = schedule.graph[id];
     const bool is_transfer = node.op == Op::kSend || node.op == Op::kReceive;
-    const bool is_late = earliest[id] > stretch.start + 1;
-    if (is_late || round[id] == kUnused) {
-      round[id] = earliest[id];
-      if (is_late && !is_transfer) following = round[id];
+    const int32_t earliest = schedule.earliest[id], latest = std::min(round[id], following);
+    const bool is_late = earliest > stretch.start + 1;
+    if (round[id] == kUnused) {
+      round[id] = earliest;
+    } else if (is_late && node.op != Op::kSend) {
+      const bool waits = latest - earliest > kMostRoundsAhead && node.value.count() >= kLarge;
+      round[id] = waits ? latest : earliest;
     } else if (!is_transfer) {
-      round[id] = std::min(round[id], following);
+      round[id] = latest;
     }
+    if (is_late && !is_transfer) following = round[id];
     if (schedule.sends[id] >= 0) round[schedule.sends[id]] = round[id] - 1;
     for (const NodeId operand : node.operands) round[operand] = std::min(round[operand], round[id]);
   }

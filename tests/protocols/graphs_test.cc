@@ -455,6 +455,22 @@ TEST(Credits, FindRoundsOfBoundedSizeWhereNoMessageWaitsForAnother) {
   EXPECT_TRUE(AllPlansFinish(c));
 }
 
+// Alice's share of each product follows from masks alone, and Bob would have to keep them all.
+TEST(Rounds, ALargeMessageWaitsUntilItsStepIsNear) {
+  ProgramText p;
+  Value x = p.Input(Reals({1, 0, 0, 1}, {{2, 2}}), "alice", kNarrow);
+  const Value y = p.Input(Reals({1, 0, 0, 1}, {{2, 2}}), "bob", kNarrow);
+  for (int i = 0; i < 40; ++i) x = p.Add("Dot", {x, y});
+  p.Output(x);
+  constexpr int64_t kSize = 128;
+  const Compiled c(p, Guard::kFast, kSize);
+  std::map<std::pair<RoleId, int32_t>, size_t> bytes;
+  for (const ClassifiedSend& m : c.Sends()) {
+    bytes[{m.sender, c.schedule.round[m.send]}] += c.schedule.BytesOf(m.send);
+  }
+  for (const auto& [round, size] : bytes) EXPECT_LE(size, 4 * kSize * kSize * sizeof(uint64_t));
+}
+
 TEST(Credits, NeverDeadlock) {
   size_t credits = 0;
   for (int seed = 0; seed < 60; ++seed) {
