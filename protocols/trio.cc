@@ -70,10 +70,11 @@ Opened Trio::Open(const Pair& shares, int width) {
   Opened opened;
   opened.mask = DrawMask(0, dtype, dims, width);
   opened.mask = opened.mask + DrawMask(1, dtype, dims, width);
-  const Pair padded = shares - opened.mask.parts;
-  const Pair received = {Transmit(padded[1], evaluators_[0], width),
-                         Transmit(padded[0], evaluators_[1], width)};
-  opened.known = kRings.Has(dtype) ? Low(padded + received, width) : padded + received;
+  opened.sent = shares - opened.mask.parts;
+  opened.received = {Transmit(opened.sent[1], evaluators_[0], width),
+                     Transmit(opened.sent[0], evaluators_[1], width)};
+  const Pair sum = opened.sent + opened.received;
+  opened.known = kRings.Has(dtype) ? Low(sum, width) : sum;
   return opened_[key] = opened;
 }
 

@@ -65,6 +65,7 @@ inline Mask operator+(const Mask& x, const Mask& y) {
 struct Opened {
   Pair known;
   Mask mask;
+  Pair sent, received;  // Their sum is `known`, but for the bits above its width.
 };
 
 // Sends the low `width` bits of each element, packed; fewer if the receiver turns out to use fewer.

@@ -50,15 +50,17 @@ Column Ranks(Trio& trio, const Pair& digit, int bits) {
     return candidates.Map([&](Wire all) { return View(all, *Layout::Index(all.dims(), 0, j)); });
   };
 
-  // The one-hot adds up to 1, so only the differences from the first candidate are opened.
-  Pair rank = candidate(0);
+  // The one-hot adds up to 1, so only the differences from the first candidate are opened. What
+  // an evaluator sends is summed apart, so that the candidates need not outlive the round.
+  Pair before = candidate(0), after;
   Wire masks;
   for (int j = 1; j < hot.size(); ++j) {
     const Opened difference = trio.Open(candidate(j) - candidate(0), width);
-    rank = rank + hot[j] * difference.known;
+    before = before + hot[j] * difference.sent;
+    after = after + hot[j] * difference.received;
     masks = masks + dealers[j] * difference.mask.sum;
   }
-  return {rank + trio.Deal(masks, width).parts, width};
+  return {before + after + trio.Deal(masks, width).parts, width};
 }
 
 }  // namespace
