@@ -57,7 +57,12 @@ class EventLoop::Waiter final : public Signal {
   void Notify() override {
     const std::lock_guard lock(loop_.turn_mutex_);
     if (notified_.exchange(true)) return;
-    wakes.notify_one();
+    // A thread that wakes under the guard would take the core, only to wait for that guard.
+    if (loop_.guard_owner_ == std::this_thread::get_id()) {
+      loop_.wakes_are_due_ = true;
+    } else {
+      wakes.notify_one();
+    }
     if (leading_ && loop_.leader_ != std::this_thread::get_id()) loop_.Interrupt();
   }
 
@@ -79,6 +84,8 @@ class EventLoop::Waiter final : public Signal {
     return notified_.exchange(false);
   }
 
+  bool is_notified() const { return notified_; }
+
   std::condition_variable wakes;
 
  private:
@@ -90,12 +97,19 @@ class EventLoop::Waiter final : public Signal {
 EventLoop::Guard::Guard(EventLoop& loop) : loop_(loop) {
   loop_.guard_mutex_.lock();
   ++loop_.guard_depth_;
+  loop_.guard_owner_ = std::this_thread::get_id();
 }
 
 EventLoop::Guard::~Guard() {
-  const bool outermost = --loop_.guard_depth_ == 0;
+  if (--loop_.guard_depth_ > 0) {
+    loop_.guard_mutex_.unlock();
+    return;
+  }
+  const bool wakes_are_due = std::exchange(loop_.wakes_are_due_, false);
+  loop_.guard_owner_ = kNobody;
   loop_.guard_mutex_.unlock();
-  if (outermost && loop_.backlog_ > 0) loop_.CatchUp();
+  if (wakes_are_due) loop_.WakeNotified();
+  if (loop_.backlog_ > 0) loop_.CatchUp();
 }
 
 EventLoop::EventLoop(grpc::CompletionQueue& queue) : queue_(queue) {
@@ -192,6 +206,13 @@ void EventLoop::CatchUp() {
     for (int i = 0; i < kCatchUpEvents && backlog_ > 0 && PollOnce(absl::InfinitePast()); ++i) {
     }
   });
+}
+
+void EventLoop::WakeNotified() {
+  const std::lock_guard lock(turn_mutex_);
+  for (Waiter* follower : followers_) {
+    if (follower->is_notified()) follower->wakes.notify_one();
+  }
 }
 
 // Makes the leader's poll return.

@@ -3,7 +3,7 @@
 // Handing a message from one thread to another costs about as much as the round itself. So a thread
 // that waits for a Signal polls the queue itself, and the thread that finds a request runs it. Only
 // one thread, the leader, polls at a time; the others follow. A standby thread leads when nobody
-// has for a millisecond, which keeps bytes moving during long kernels. Nothing spins.
+// has for a millisecond, which keeps bytes moving during long kernels.
 #pragma once
 
 #include <absl/container/flat_hash_set.h>
@@ -70,6 +70,7 @@ class EventLoop {
   template <typename Done>
   void PollUntil(absl::Time deadline, Done done);
   void CatchUp();
+  void WakeNotified();
   void Interrupt();
 
   // These need `turn_mutex_`, and some release it for a while.
@@ -87,6 +88,8 @@ class EventLoop {
 
   std::recursive_mutex guard_mutex_;
   int guard_depth_ = 0;
+  std::atomic<std::thread::id> guard_owner_;
+  bool wakes_are_due_ = false;
   bool stopping_ = false;
   absl::flat_hash_set<grpc::Alarm*> timers_;
   Signal* drained_ = nullptr;

@@ -3,6 +3,7 @@
 #include <absl/cleanup/cleanup.h>
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <fstream>
 #include <set>
@@ -31,13 +32,19 @@ double SecondsSince(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
-// Not getrusage's, which counts the process that started this one too.
+// Not getrusage's, which counts the process that started this one too. Reading it costs a twentieth
+// of a small session, so those that end together share a reading.
 int64_t PeakMemoryBytes() {
+  constexpr auto kFreshFor = std::chrono::milliseconds(20);
+  static std::atomic<Clock::time_point> read_at;
+  static std::atomic<int64_t> bytes;
+  if (Clock::now() < read_at.load() + kFreshFor) return bytes;
   std::ifstream status("/proc/self/status");
   for (std::string line; std::getline(status, line);) {
-    if (line.starts_with("VmHWM:")) return std::atoll(line.c_str() + 6) * 1024;
+    if (line.starts_with("VmHWM:")) bytes = std::atoll(line.c_str() + 6) * 1024;
   }
-  return 0;
+  read_at = Clock::now();
+  return bytes;
 }
 
 // In the order of the program's roles, so that a RoleId is also a peer's number.
