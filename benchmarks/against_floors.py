@@ -6,15 +6,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from timing import PRECISIONS, Workload, measure, print_header, print_row
+from timing import PRECISIONS, Limits, Workload, measure, print_header, print_row
 from workloads import product, uniform
 
 import pymoose as pm
-
-# What the two-core machine of docs/performance.md can do at best.
-SECONDS_PER_ROUND = 70e-6
-SECONDS_PER_BYTE = 1e-9
-MULTIPLY_ADDS_PER_SECOND = {64: 2 * 30e9, 128: 2 * 5.1e9}
 
 SIZES = (60, 200_000)
 
@@ -72,7 +67,7 @@ def cases() -> Iterator[tuple[str, Workload]]:
     yield "MatMul, 50 of 20×30 by 10", Workload(lambda _, x, y: x @ y, *stacks, 300_000)
 
 
-def compare(runs: int) -> None:
+def compare(limits: Limits, runs: int) -> None:
     dtypes = {**PRECISIONS, "fixed(14, 23)": pm.fixed(14, 23)}
     print_header("Operation", *(f"{name}: {what}" for name in dtypes for what in ("ms", "× floor")))
     with pm.local_cluster() as cluster:
@@ -81,10 +76,6 @@ def compare(runs: int) -> None:
             for dtype in dtypes.values():
                 timing = measure(cluster, workload, dtype, runs)
                 ring = 64 if dtype == PRECISIONS["narrow"] else 128
-                floor = (
-                    (timing.rounds + 1) * SECONDS_PER_ROUND  # One is the handshake's.
-                    + timing.bytes_sent * SECONDS_PER_BYTE
-                    + 3 * workload.multiply_adds / MULTIPLY_ADDS_PER_SECOND[ring]
-                )
+                floor = limits.floor(timing.rounds, timing.bytes_sent, workload.multiply_adds, ring)
                 cells += [timing.seconds * 1e3, round(timing.seconds / floor, 1)]
             print_row(name, *cells)

@@ -1,4 +1,4 @@
-"""Features that are not one operator: reading programs and files, compiling, AES, convolutions."""
+"""Reading files, and tracing, parsing and compiling long programs."""
 
 import pathlib
 import tempfile
@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from timing import HOSTS, PRECISIONS, TRIO, Workload, measure, print_header, print_row
+from timing import HOSTS, PRECISIONS, Workload, measure, print_header, print_row
 from workloads import uniform
 
 import pymoose as pm
@@ -39,15 +39,24 @@ def long_program(operations: int, varied: bool) -> Workload:
 
 def time_programs(cluster: pm.LocalCluster, folder: pathlib.Path) -> None:
     print_header(
-        "Operations", "Tracing, ms", "Parsing", "First run, steps alike", "First run, all different"
+        "Operations",
+        "Tracing, ms",
+        "Compiling",
+        "Parsing",
+        "First run, steps alike",
+        "First run, all different",
     )
     for operations in (1_000, 100_000):
         alike, varied = (long_program(operations, each) for each in (False, True))
-        tracing = seconds_of(lambda w=alike: w.computation(WIDE))  # type: ignore[misc]
-        alike.computation(WIDE).save(folder / "long.moose")
+        tracing = seconds_of(lambda w=varied: w.computation(WIDE))  # type: ignore[misc]
+        traced = varied.computation(WIDE)
+        compiling = seconds_of(lambda c=traced: c.compiled(None))  # type: ignore[misc]
+        traced.save(folder / "long.moose")
         parsing = seconds_of(lambda: pm.Computation.load(folder / "long.moose"))
         firsts = [measure(cluster, each, WIDE, 1).first for each in (alike, varied)]
-        print_row(operations, *(seconds * 1e3 for seconds in (tracing, parsing, *firsts)))
+        print_row(
+            operations, *(seconds * 1e3 for seconds in (tracing, compiling, parsing, *firsts))
+        )
 
 
 def time_files(folder: pathlib.Path) -> None:
@@ -69,64 +78,7 @@ def time_files(folder: pathlib.Path) -> None:
             print_row(key, rows, seconds * 1e3, (folder / key).stat().st_size / seconds / 1e6)
 
 
-def convolution(channels: int, size: int) -> Workload:
-    def formula(ops: Any, image: Any, filters: Any) -> Any:
-        if ops is pm:
-            ones, zeros = [1, 1], [0, 0]
-            return pm.apply(
-                "Conv",
-                image,
-                filters,
-                strides=ones,
-                dilations=ones,
-                before=zeros,
-                after=zeros,
-                groups=1,
-            )
-        windows = np.lib.stride_tricks.sliding_window_view(image, (3, 3), axis=(2, 3))
-        return np.einsum("ncyxij,fcij->nfyx", windows, filters, optimize=True)
-
-    return Workload(
-        formula, [uniform(1, channels, size, size)], [uniform(channels, channels, 3, 3)]
-    )
-
-
-@pm.computation
-def decryption(
-    key: pm.Argument(HOSTS[0], vtype=pm.AesKeyType()),  # type: ignore[valid-type]
-    blocks: pm.Argument(HOSTS[1], vtype=pm.AesTensorType(WIDE)),  # type: ignore[valid-type]
-) -> tuple[pm.Expression, pm.Expression]:
-    on_shares, on_a_host = (pm.decrypt(key, blocks, each) for each in (TRIO, HOSTS[2]))
-    return pm.output("secret", on_shares, HOSTS[2]), pm.output("clear", on_a_host, HOSTS[2])
-
-
-def time_operators(cluster: pm.LocalCluster) -> None:
-    print_header("Operation", "ms", "MB", "Rounds")
-    for channels, size in [(3, 8), (64, 56)]:
-        timing = measure(cluster, convolution(channels, size), WIDE, 3)
-        print_row(
-            f"Conv, {channels} channels of {size}×{size}",
-            timing.seconds * 1e3,
-            timing.bytes_sent / 1e6,
-            timing.rounds,
-        )
-    bits = np.random.default_rng(0).integers(2, size=(224, 20_000)).astype(bool)
-    for blocks in (10, 20_000):
-        arguments = {"key": bits[:128, 0], "blocks": bits[:, :blocks]}
-        for _ in range(3):
-            outputs, micros = cluster.evaluate_computation(decryption, arguments)
-        np.testing.assert_array_equal(outputs["secret"], outputs["clear"])
-        parties = cluster.last_stats.values()
-        print_row(
-            f"Decrypt, {blocks} blocks",
-            max((micros or {}).values()) / 1e3,
-            sum(p.bytes_sent for p in parties) / 1e6,
-            max(p.rounds for p in parties),
-        )
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, pm.local_cluster() as workers:
         time_files(pathlib.Path(scratch))
-        time_operators(workers)
         time_programs(workers, pathlib.Path(scratch))

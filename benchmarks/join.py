@@ -11,11 +11,11 @@ import time
 
 import numpy as np
 import pandas as pd
+from timing import HOSTS, TRIO
 
 import pymoose as pm
 
-HOSTS = alice, bob, carole = [pm.host_placement(name) for name in ("alice", "bob", "carole")]
-trio = pm.replicated_placement("trio", HOSTS)
+alice, bob, carole = HOSTS
 COLUMNS = {alice: ["a0", "a1", "a2"], bob: ["b0", "b1", "b2"]}
 
 
@@ -35,19 +35,27 @@ def write_tables(rows: int, storage: dict[str, pathlib.Path]) -> "pd.Series[floa
     return clear.assign(matches=1, product=clear["a0"] * clear["b0"]).sum()
 
 
-def main(rows: int, by_tags: bool, folder: pathlib.Path) -> bool:
-    @pm.computation
+def sums_of_join(by_tags: bool = False) -> pm.Computation:
     def join() -> object:
         a, b = (pm.read_csv("t.csv", COLUMNS[x], "id", placement=x) for x in (alice, bob))
-        with trio:
+        with TRIO:
             joined = a.merge(b, by_tags=by_tags)
         # The product shows whether the right rows were paired.
         sums = joined.assign(matches=1, product=joined["a0"] * joined["b0"]).sum()
         return sums.reveal(to=carole)
 
+    return pm.trace(pm.computation(join))
+
+
+def folders_in(folder: pathlib.Path) -> dict[str, pathlib.Path]:
     storage = {host.name: folder / host.name for host in HOSTS}
     for path in storage.values():
         path.mkdir()
+    return storage
+
+
+def main(rows: int, by_tags: bool, folder: pathlib.Path) -> bool:
+    join, storage = sums_of_join(by_tags), folders_in(folder)
     expected = write_tables(rows, storage)
     with pm.local_cluster(HOSTS, storage) as cluster:
         cluster.approve(join)

@@ -11,8 +11,10 @@ from collections.abc import Callable
 
 import against_floors
 import against_peers
+import applications
 import scale
 import slow_links
+from timing import Limits
 
 HERE = pathlib.Path(__file__).parent
 BUILD = HERE.parent / "build"
@@ -25,7 +27,8 @@ def program(*command: str | pathlib.Path) -> Callable[[], object]:
 def main() -> None:
     parts: dict[str, Callable[[], object]] = {
         "peers": lambda: against_peers.compare(options.peers, options.chart, options.runs),
-        "floors": lambda: against_floors.compare(options.runs),
+        "floors": lambda: against_floors.compare(Limits(*options.limits), options.runs),
+        "applications": lambda: applications.compare(Limits(*options.limits), runs=2),
         "latency": program(BUILD / "bin/moose-latency-benchmark"),
         "features": program(sys.executable, HERE / "features.py"),
         "scale": lambda: scale.compare(runs=2),
@@ -37,6 +40,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
     parser.add_argument("--runs", type=int, default=9, help="of which the best counts")
+    parser.add_argument(
+        "--limits",
+        type=float,
+        nargs=4,
+        default=(),
+        metavar=("ROUND_US", "BYTE_NS", "NARROW_GMACS", "WIDE_GMACS"),
+        help="what this machine can do at best, for the floors",
+    )
     parser.add_argument("--peers", type=pathlib.Path, default=HERE / "peers.json")
     parser.add_argument("--chart", type=pathlib.Path, default=BUILD / "performance.svg")
     options = parser.parse_args()

@@ -85,6 +85,26 @@ class Workload:
 
 
 @dataclasses.dataclass
+class Limits:
+    """What a machine can do at best. The defaults are those of the Zen 5 in docs/performance.md."""
+
+    round_microseconds: float = 70
+    byte_nanoseconds: float = 1
+    # Billions a second, on all cores.
+    narrow_multiply_adds: float = 60
+    wide_multiply_adds: float = 10.2
+
+    def floor(self, rounds: int, bytes_sent: int, multiply_adds: int, ring: int) -> float:
+        """In seconds. The handshake takes one more round, and each party multiplies."""
+        rate = self.narrow_multiply_adds if ring == 64 else self.wide_multiply_adds
+        return (
+            (rounds + 1) * self.round_microseconds / 1e6
+            + bytes_sent * self.byte_nanoseconds / 1e9
+            + 3 * multiply_adds / (rate * 1e9)
+        )
+
+
+@dataclasses.dataclass
 class Timing:
     seconds: float  # The slowest worker's, at best.
     first: float
