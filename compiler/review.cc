@@ -155,6 +155,7 @@ class Reviewer {
       Bring(operand, id, hosts, sender);
       result.from |= values_[operand].from;
     }
+    if (node.op == Op::kAfter) result.from = values_[operands[0]].from;
     if (node.op == Op::kInput) result.from.arguments = true;
     if (node.op == Op::kLoad) result.from = {hosts, hosts, hosts};
     if (node.op == Op::kOutput) {

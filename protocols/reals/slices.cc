@@ -31,6 +31,8 @@ std::optional<int> AxisFor(const Dims& dims, std::optional<int> whole_axis, int6
 
 // Only what the evaluators hold needs to wait: masks and deals run just before they are used.
 void WaitFor(const Shared& earlier, Shared& x) {
+  // Of the dealer's own value they hold nothing else, so it is opened anew.
+  if (!x.known && !x.own) x = Shared::Additive(*x.trio, Shares(x), x.dims);
   for (const int i : {0, 1}) {
     const Wire done =
         std::max(earlier.known[i], earlier.own[i], [](Wire a, Wire b) { return a.id() < b.id(); });

@@ -270,6 +270,9 @@ TEST(ReviewTest, WarnsOfEachWayOut) {
       {"p = " + Binary("Mul", "a, b", trio) + SaveAt("carole", "p"), {}},
       {"p = " + Binary("Add", "a, b", trio) + SaveAt("bob", "p"), {"only_secret revealed p"}},
       {"p = " + Binary("Mul", "a, a", trio) + SaveAt("bob", "p"), {"only_secret revealed p"}},
+      {"w = " + Binary("After", "a, b", "@Host(alice)") + "p = " + Binary("Mul", "w, w", trio) +
+           SaveAt("carole", "p"),
+       {"only_secret revealed p"}},
       {"p = Concat{axis = 0}: [Tensor<Ring64>] -> Tensor<Ring64> (a, b, c) " + trio + "\n" +
            SaveAt("bob", "p"),
        {"in_clear revealed p"}},

@@ -21,8 +21,14 @@ std::vector<double> Uniform(double low, double high) {
   return values;
 }
 
-Schedule CompiledFor(int64_t count, const std::string& op, Guard guard) {
-  const ProgramText program = Applying(op, kWideFormat, {{1}});
+ProgramText Of(const std::string& op, const std::string& owner,
+               const std::vector<double>& x = {1}) {
+  ProgramText program;
+  program.Output(program.Add(op, {program.Input(Reals(x), owner, kWide)}));
+  return program;
+}
+
+Schedule CompiledFor(int64_t count, const ProgramText& program, Guard guard = Guard::kFast) {
   Shapes shapes = program.shapes();
   shapes.begin()->second = {count};
   return Compile(program.Parse().value()->graph, shapes, {guard}).value();
@@ -53,28 +59,36 @@ TEST(Slices, NeverCutTheAxisOfASoftmax) {
   ExpectWithinContract(program.Run(), expected, 40);
 }
 
-TEST(Slices, KeepEveryMessagePadded) {
-  for (const std::string op : {"Log", "Sigmoid"}) {
-    const Graph source = Applying(op, kWideFormat, {{1}}).Parse().value()->graph;
-    EXPECT_EQ(CheckDisclosures(source, CompiledFor(1'000'000, op, Guard::kFast)), OkStatus());
+TEST(Slices, OfTheDealersOwnOperandAreRight) {
+  const std::vector<double> x = Uniform(-8, 8);
+  std::vector<long double> expected;
+  for (const double each : x) expected.push_back(Reference("Sigmoid", each));
+  ExpectWithinContract(Of("Sigmoid", "carole", x).Run(), expected, 40);
+}
+
+TEST(Slices, SaveMemoryAndKeepEveryMessagePaddedWhoeverOwnsTheOperand) {
+  for (const char* owner : {"alice", "bob", "carole"}) {
+    for (const char* op : {"Log", "Sigmoid"}) {
+      SCOPED_TRACE(fmt::format("{} of {}'s", op, owner));
+      const Graph source = Of(op, owner).Parse().value()->graph;
+      const auto bytes_each = [&](int64_t count) {
+        const Schedule schedule = CompiledFor(count, Of(op, owner));
+        EXPECT_EQ(CheckDisclosures(source, schedule), OkStatus());
+        const Plan plan = MakePlan(source, schedule, 0, Cpu::kPortable).value();
+        return EstimateMemory(schedule, plan, 0).running / count;
+      };
+      EXPECT_LT(bytes_each(2'000'000), bytes_each(250'000) / 2);
+    }
   }
 }
 
 // A careful run has a barrier for each check, which would tell in which slice a fault lies.
-TEST(Slices, SaveMemoryButNotInACarefulRun) {
+TEST(Slices, AreNotMadeInACarefulRun) {
   const auto barriers = [](int64_t count) {
-    return std::ranges::count(CompiledFor(count, "Log", Guard::kCareful).graph.nodes, Op::kTag,
-                              &Node::op);
+    const Schedule schedule = CompiledFor(count, Of("Log", "alice"), Guard::kCareful);
+    return std::ranges::count(schedule.graph.nodes, Op::kTag, &Node::op);
   };
   EXPECT_EQ(barriers(4'000'000), barriers(100'000));
-
-  const auto bytes_each = [](int64_t count) {
-    const Graph source = Applying("Sigmoid", kWideFormat, {{1}}).Parse().value()->graph;
-    const Schedule schedule = CompiledFor(count, "Sigmoid", Guard::kFast);
-    const Plan plan = MakePlan(source, schedule, 0, Cpu::kPortable).value();
-    return EstimateMemory(schedule, plan, 0).running / count;
-  };
-  EXPECT_LT(bytes_each(2'000'000), bytes_each(250'000) / 2);
 }
 
 }  // namespace
