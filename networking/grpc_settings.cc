@@ -1,12 +1,14 @@
 #include "networking/grpc_settings.h"
 
 #include <absl/synchronization/mutex.h>
+#include <grpcpp/resource_quota.h>
 #include <malloc.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <initializer_list>
 
+#include "ir/memory.h"
 #include "networking/framing.h"
 
 namespace moose {
@@ -47,6 +49,15 @@ constexpr Setting kServerSettings[] = {
     {GRPC_ARG_MAX_CONCURRENT_STREAMS, 8},
 };
 
+// Probing widens a window for as long as the sender keeps up, whether or not we do. Near its quota
+// gRPC narrows the windows, and past it drops a link.
+const grpc::ResourceQuota& Quota() {
+  constexpr size_t kLeast = 4 * kMaxFrameBytes, kPartOfMemory = 32;
+  static const grpc::ResourceQuota& quota =
+      (new grpc::ResourceQuota)->Resize(std::max(kLeast, MemoryLimit() / kPartOfMemory));
+  return quota;
+}
+
 }  // namespace
 
 void PrepareProcessForGrpc() {
@@ -65,6 +76,7 @@ void PrepareProcessForGrpc() {
 std::shared_ptr<grpc::Channel> NewChannel(
     const std::string& endpoint, const std::shared_ptr<grpc::ChannelCredentials>& credentials) {
   grpc::ChannelArguments arguments;
+  arguments.SetResourceQuota(Quota());
   for (const auto [name, value] : kSettings) arguments.SetInt(name, value);
   for (const auto [name, value] : kChannelSettings) arguments.SetInt(name, value);
   return grpc::CreateCustomChannel("dns:///" + endpoint, credentials, arguments);
@@ -74,6 +86,7 @@ void ConfigureServer(grpc::ServerBuilder& builder, const std::string& address,
                      const std::shared_ptr<grpc::ServerCredentials>& credentials, int* port) {
   for (const auto [name, value] : kSettings) builder.AddChannelArgument(name, value);
   for (const auto [name, value] : kServerSettings) builder.AddChannelArgument(name, value);
+  builder.SetResourceQuota(Quota());
   builder.AddListeningPort(address, credentials, port);
 }
 

@@ -12,6 +12,7 @@ namespace moose {
 namespace {
 
 constexpr int64_t kBudget = 32 * kMiB;
+constexpr int64_t kGrpcQuota = 64 * kMiB;
 constexpr char kPeerMethod[] = "/moose.v1.Networking/Exchange";
 
 // One link to a worker, which sends whatever it is told to.
@@ -103,10 +104,10 @@ class BadNeighboursTest : public LimitedClusterTest {
 TEST_F(BadNeighboursTest, APeerCannotFloodSessionsThatAreNotThere) {
   Mock dave(cluster_, "dave", kPeerMethod);
   const Buffer junk = Junk(20'000);
-  for (int i = 0; i < 5000; ++i) dave.Send(LetterFromDave(std::to_string(i), 0, junk));
+  for (int i = 0; i < 60'000; ++i) dave.Send(LetterFromDave(std::to_string(i), 0, junk));
   EXPECT_TRUE(dave.Hears("has not been given the session"));
   EXPECT_TRUE(dave.HasSentAll());
-  ExpectAliceStayedWithin(0);
+  ExpectAliceStayedWithin(kGrpcQuota);
 }
 
 TEST_F(BadNeighboursTest, ARepeatedMessageEndsTheSession) {
@@ -192,6 +193,22 @@ TEST_F(BadNeighboursTest, NamesInARequestAreBounded) {
   job.role = std::string(2000, 'r');
   analyst.Ask(2, ToRequest(wire::Request::LAUNCH, job, ""));
   EXPECT_TRUE(analyst.Hears("has at most 1024 bytes"));
+  job.role = "alice";
+  job.members.resize(1025, job.members[0]);
+  analyst.Ask(3, ToRequest(wire::Request::LAUNCH, job, ""));
+  EXPECT_TRUE(analyst.Hears("a session has at most 1024 roles"));
+}
+
+TEST_F(BadNeighboursTest, RequestsThatWaitForASessionAreBounded) {
+  Mock analyst(cluster_, "analyst", kChoreographyMethod);
+  analyst.Ask(1, ToRequest(wire::Request::RUN, AlicesJob(Product(1, 2, "id")), ""));
+  wire::Request request;
+  request.set_kind(wire::Request::RESULTS);
+  request.set_session_id("id");
+  request.set_role("alice");
+  for (int lane = 2; lane < 1100; ++lane) analyst.Ask(lane, {request});
+  EXPECT_TRUE(analyst.Hears("1024 requests already wait for this session"));
+  ExpectAliceStayedWithin(0);
 }
 
 }  // namespace
