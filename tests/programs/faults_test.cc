@@ -3,6 +3,7 @@
 #include <absl/time/clock.h>
 #include <fcntl.h>
 #include <gmock/gmock.h>
+#include <sys/resource.h>
 
 #include <csignal>
 #include <future>
@@ -94,10 +95,34 @@ void ALinkThatWasSilentBeforehandIsNamed() {
   EXPECT_EQ(ProductIn(link.client->Run(Product(2, 3))), 6);
 }
 
+// No client is there to tell the others.
+void AFrozenWorkerIsNamedEverywhere() {
+  Cluster cluster;
+  ASSERT_EQ(cluster.Connect()->Launch(LongJob()).status(), OkStatus());
+  absl::SleepFor(absl::Milliseconds(500));
+  cluster.Freeze("bob");
+  absl::SleepFor(absl::Seconds(30));
+  for (const char* role : {"alice", "carole"}) {
+    EXPECT_THAT(cluster.worker(role).err(), HasSubstr("failed: bob: "));
+  }
+}
+
+void AVeryLateWorkerIsWaitedFor() {
+  Cluster cluster;
+  cluster.worker("bob").Signal(SIGKILL);
+  cluster.worker("bob").Wait();
+  const auto client = cluster.Connect();
+  auto run = std::async([&] { return client->Run(Product(2, 3)); });
+  ASSERT_EQ(run.wait_for(std::chrono::seconds(25)), std::future_status::timeout);
+  cluster.Start("bob");
+  EXPECT_EQ(ProductIn(run.get()), 6);
+}
+
 // Together, since each waits half a minute. tests/programs/run runs this beside all other tests.
 TEST(WaitingTest, SilenceEndsASessionButSlownessDoesNot) {
   const std::jthread slow_link(ASlowLinkIsWaitedFor), slow_work(SlowWorkIsWaitedFor),
-      beforehand(ALinkThatWasSilentBeforehandIsNamed);
+      beforehand(ALinkThatWasSilentBeforehandIsNamed), frozen(AFrozenWorkerIsNamedEverywhere),
+      late(AVeryLateWorkerIsWaitedFor);
   ASilentWorkerIsNamed();
 }
 
@@ -155,15 +180,29 @@ TEST(FaultsTest, EveryPartyLogsTheCauseOfAFailure) {
   }
 }
 
+constexpr char kLargeSave[] = R"(
+    k = Constant{value = "kept.csv"}: () -> HostString @Host(alice)
+    s = Constant{value = HostShape([100000])}: () -> HostShape @Host(alice)
+    x = Ones: (HostShape) -> HostFloat64Tensor (s) @Host(alice)
+    u = Save: (HostString, HostFloat64Tensor) -> HostUnit (k, x) @Host(alice))";
+
+TEST(FaultsTest, AWorkerWhoseDiskIsFullKeepsTheOldFileAndGoesOn) {
+  Cluster cluster;
+  cluster.Approve(cluster.folder().Write("save.moose", kLargeSave));
+  cluster.folder().Write("alice/kept.csv", "a\n7\n");
+  constexpr rlimit kRoom{100'000, 100'000};
+  ASSERT_EQ(prlimit(cluster.worker("alice").id(), RLIMIT_FSIZE, &kRoom, nullptr), 0);
+  const auto client = cluster.Connect();
+  EXPECT_THAT(Message(client->Run(SubmissionOf(kLargeSave)).status()), HasSubstr("u = Save"));
+  EXPECT_EQ(cluster.folder().Read("alice/kept.csv"), "a\n7\n");
+  EXPECT_EQ(ProductIn(client->Run(Product(2, 3))), 6);
+}
+
 // A limit on file sizes stands for a full disk where its signal is ignored, and otherwise kills
 // the process in the middle of the write.
 TEST(FaultsTest, ASaveThatCannotFinishLeavesTheOldFile) {
   const TempFolder folder;
-  folder.Write("save.moose", R"(
-    k = Constant{value = "kept.csv"}: () -> HostString @Host(alice)
-    s = Constant{value = HostShape([100000])}: () -> HostShape @Host(alice)
-    x = Ones: (HostShape) -> HostFloat64Tensor (s) @Host(alice)
-    u = Save: (HostString, HostFloat64Tensor) -> HostUnit (k, x) @Host(alice))");
+  folder.Write("save.moose", kLargeSave);
   folder.Write("kept.csv", "a\n7\n");
   const auto save = [&](const std::string& trap) {
     return RunCommand(

@@ -199,6 +199,16 @@ TEST_F(IdentitiesTest, UnpinningClosesOpenStreams) {
   }));
 }
 
+TEST_F(IdentitiesTest, UnpinningAPeerEndsItsRunningSession) {
+  StartAll();
+  const auto client = Connect();
+  EXPECT_EQ(ProductIn(client->Run(Product(2, 3))), 6);
+  const std::string id = client->Launch(LongJob()).value();
+  Moose({"certs", "unpin", "alice", "bob"});
+  EXPECT_TRUE(AwaitLog(*workers_["alice"], id + "': failed"));
+  EXPECT_FALSE(client->Results(id).ok());
+}
+
 TEST_F(IdentitiesTest, ExpiryIsWarnedOfAndThenClosesOpenStreams) {
   Start("alice");
   Start("carole");
@@ -210,6 +220,7 @@ TEST_F(IdentitiesTest, ExpiryIsWarnedOfAndThenClosesOpenStreams) {
   ASSERT_TRUE(Soon([&] { return client->Run(Product(2, 3)).ok(); }));
   EXPECT_TRUE(AwaitLog(*workers_["alice"], "\"bob\" expired on"));
   EXPECT_THAT(Failure(), HasSubstr("\"bob\" expired on"));
+  EXPECT_FALSE(client->Run(Product(2, 3)).ok());
 }
 
 TEST_F(IdentitiesTest, EachFaultOfItsOwnFilesHasItsOwnMessageAtStartUp) {

@@ -1,6 +1,7 @@
 // What is too large is refused, in time and within the budget.
 #include <absl/time/clock.h>
 
+#include <csignal>
 #include <random>
 #include <regex>
 
@@ -148,6 +149,14 @@ TEST_F(LimitsTest, NoKeyOrLinkLeavesTheStorageFolder) {
   for (const std::string& key :
        std::vector<std::string>{outside, "../bob/secret.csv", "link.csv", "door/secret.csv"}) {
     EXPECT_THAT(ErrorOf(Loading(cluster_, key)), HasSubstr("outside the storage folder")) << key;
+    const std::string save = fmt::format(R"(
+k = Constant{{value = "{}"}}: () -> HostString @Host(alice)
+x = Constant{{value = HostFloat64Tensor([2.0])}}: () -> HostFloat64Tensor @Host(alice)
+u = Save: (HostString, HostFloat64Tensor) -> HostUnit (k, x) @Host(alice))",
+                                         key);
+    cluster_.Approve(folder.Write("save.moose", save));
+    client_->Run(SubmissionOf(save)).IgnoreError();  // It may replace the link itself.
+    EXPECT_EQ(folder.Read("bob/secret.csv"), "a\n1\n") << key;
   }
 }
 
@@ -193,6 +202,31 @@ TEST_F(LimitsTest, ADeadlineEndsLongWork) {
   submission.timeout = absl::Milliseconds(300);
   const std::string id = client_->Launch(submission).value();
   EXPECT_TRUE(AwaitLog(cluster_.worker("alice"), "timed out while it was at work"));
+  EXPECT_TRUE(absl::IsDeadlineExceeded(client_->Results(id, absl::Seconds(60)).status()));
+  EXPECT_EQ(client_->AskWorkers(absl::Seconds(20))[0].value().running, 0);
+  ExpectTheNextSessionWorks();
+}
+
+TEST_F(LimitsTest, AnAbortGivesTheSessionsMemoryBack) {
+  Limit("alice", 768 * kMiB);
+  const auto launch = [&] {
+    const std::string id = client_->Launch(Submit(LongProducts(kReal))).value();
+    absl::SleepFor(absl::Milliseconds(500));  // For it to reserve its memory.
+    return id;
+  };
+  for (int i = 0; i < 2; ++i) {
+    const std::string id = launch();
+    EXPECT_TRUE(absl::IsResourceExhausted(client_->Results(launch()).status()));
+    EXPECT_EQ(client_->Abort(id), OkStatus());
+    EXPECT_TRUE(absl::IsCancelled(client_->Results(id, absl::Seconds(60)).status()));
+  }
+}
+
+TEST_F(LimitsTest, AWorkerThatIsComputingExitsSoonAfterSigterm) {
+  ASSERT_EQ(client_->Launch(Submit(LongProducts(kReal))).status(), OkStatus());
+  absl::SleepFor(absl::Milliseconds(500));
+  cluster_.worker("alice").Signal(SIGTERM);
+  EXPECT_EQ(cluster_.worker("alice").Wait(absl::Seconds(5)).status, 0);
 }
 
 TEST_F(LimitsTest, CachesAndKeptResultsStayWithinTheBudget) {
@@ -231,6 +265,14 @@ TEST(StatedLimitsTest, SizeAndNestingGetAQuickRefusal) {
               HasSubstr("past the limit of 32 axes"));
   EXPECT_THAT(constant("HostFloat64Tensor([], shape = [65536, 65537])"),
               HasSubstr("past the limit of 4294967296 elements"));
+  std::string crowded;
+  for (int i = 0; i <= kMaxRoles; ++i) {
+    crowded += fmt::format("x{0} = Constant{{value = \"\"}}: () -> HostString @Host(r{0})\n", i);
+  }
+  EXPECT_THAT(refusal(folder.Write("p.moose", crowded)), HasSubstr("more than 256 roles"));
+  const std::string nested = folder.Write("p.msgpack", std::string(1'000'000, '\x91'));
+  EXPECT_THAT(RunCommand({ProgramPath("moose"), "run", "-i", "msgpack", nested}).err,
+              HasSubstr("32"));
   std::filesystem::resize_file(folder / "p.moose", 4096 * kMiB);
   EXPECT_THAT(refusal(folder / "p.moose"), HasSubstr("past the limit of"));
 }

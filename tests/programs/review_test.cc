@@ -82,6 +82,17 @@ o = Output{tag = "o"}: (HostRing64Tensor) -> HostRing64Tensor (m) @Host(bob))"),
               HasSubstr("alice's data leaves in the clear: m goes to bob."));
 }
 
+TEST_F(ReviewCommandTest, ShowsACountAndWhatAHostOperationSends) {
+  const std::string program = std::string(kFileProgram) + R"(
+m = Less: (Tensor<Float64>, Tensor<Float64>) -> Tensor<Bool> (x, x) @Host(alice)
+few = Select{axis = 0}: (Tensor<Bool>, Tensor<Float64>) -> Tensor<Float64> (m, x) @Host(alice)
+s = Send{rendezvous_key = 01000000000000000000000000000000, receiver = "bob"}: (Tensor<Float64>) -> HostUnit (few) @Host(alice)
+r = Receive{rendezvous_key = 01000000000000000000000000000000, sender = "alice"}: () -> Tensor<Float64> () @Host(bob)
+o = Output{tag = "o"}: (Tensor<Float64>) -> Tensor<Float64> (r) @Host(bob))";
+  EXPECT_THAT(Review(program), AllOf(HasSubstr("how many bits of m are 1"),
+                                     HasSubstr("leaves in the clear: few goes to bob.")));
+}
+
 TEST_F(ReviewCommandTest, ShowsWhereTheGuardIsOff) {
   EXPECT_THAT(Review(kFileProgram), AllOf(HasSubstr("Nowhere"), HasSubstr("the guard trips")));
   EXPECT_THAT(Review(kFileProgram, {"--guard", "off"}),

@@ -109,6 +109,20 @@ TEST_F(SessionsTest, ARepeatedSessionIdIsRefused) {
   ExpectTheNextSessionWorks();
 }
 
+TEST_F(SessionsTest, AnIdThatRestartedWorkersHaveForgottenGivesNewMasks) {
+  Submission submission = SubmissionOf(R"(
+a = Draw{with = "bob", stream = 0, shape = [4], width = 64}: () -> HostRing64Tensor () @Host(alice)
+b = Draw{with = "alice", stream = 0, shape = [4], width = 64}: () -> HostRing64Tensor () @Host(bob)
+x = Output{tag = "a"}: (HostRing64Tensor) -> HostRing64Tensor (a) @Host(alice)
+y = Output{tag = "b"}: (HostRing64Tensor) -> HostRing64Tensor (b) @Host(bob))");
+  submission.session_id = "same";
+  const NamedTensors first = client_->Run(submission).value().outputs;
+  for (const char* role : {"alice", "bob"}) cluster_.Start(role);
+  const NamedTensors second = cluster_.Connect()->Run(submission).value().outputs;
+  EXPECT_TRUE(first.at("a") == first.at("b") && second.at("a") == second.at("b"));
+  EXPECT_FALSE(first.at("a") == second.at("a"));
+}
+
 TEST_F(SessionsTest, AKilledWorkerIsNamedEverywhereAndCanComeBack) {
   auto stalled = Stall();
   cluster_.worker("bob").Signal(SIGKILL);
