@@ -22,13 +22,17 @@ MemoryStorage NoFolder(const std::string& role) {
   return MemoryStorage(fmt::format("{0} has no files; add --storage {0}=DIR", role));
 }
 
+StatusOr<std::vector<Job>> LocalJobs(const Submission& submission) {
+  std::vector<Member> members;
+  for (const std::string& role : submission.program->graph.roles) members.push_back({role, role});
+  return SplitIntoJobs(submission, members);
+}
+
 LocalRuntime::LocalRuntime(std::map<std::string, std::shared_ptr<Storage>> storage)
     : storage_(std::move(storage)), network_(NewLocalNetwork()), engine_(*network_) {}
 
 StatusOr<RunResult> LocalRuntime::Run(const Submission& submission, std::stop_token stop) {
-  std::vector<Member> members;
-  for (const std::string& role : submission.program->graph.roles) members.push_back({role, role});
-  ASSIGN_OR_RETURN(const std::vector<Job> jobs, SplitIntoJobs(submission, members));
+  ASSIGN_OR_RETURN(const std::vector<Job> jobs, LocalJobs(submission));
 
   std::stop_source stop_all;
   const std::stop_callback forward(stop, [&] { stop_all.request_stop(); });

@@ -13,6 +13,9 @@ namespace moose {
 // An empty store in memory, whose errors say how to give the role a folder.
 MemoryStorage NoFolder(const std::string& role);
 
+// Each role is played by the identity of its own name.
+StatusOr<std::vector<Job>> LocalJobs(const Submission& submission);
+
 // All parties in this process, one thread each, on the same code as workers. The user is every
 // party's owner here, so errors keep their PrivateDetail.
 class LocalRuntime : public Runtime {

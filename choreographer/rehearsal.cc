@@ -16,9 +16,7 @@ namespace {
 // Every role's arguments and files, under the names that the twins' Inputs have.
 StatusOr<NamedTensors> ReadAllInputs(
     const Submission& submission, const std::map<std::string, std::shared_ptr<Storage>>& storage) {
-  std::vector<Member> members;
-  for (const std::string& role : submission.program->graph.roles) members.push_back({role, role});
-  ASSIGN_OR_RETURN(const std::vector<Job> jobs, SplitIntoJobs(submission, members));
+  ASSIGN_OR_RETURN(const std::vector<Job> jobs, LocalJobs(submission));
   const Graph& graph = submission.program->graph;
   NamedTensors values;
   std::vector<StoredParts> stored;

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "ir/crypto.h"
+#include "worker/players.h"
 
 namespace moose {
 
@@ -38,14 +39,7 @@ StatusOr<std::vector<Job>> SplitIntoJobs(const Submission& submission,
              .deadline = absl::Now() + submission.timeout,
              .trace = submission.trace};
   if (common.session_id.empty()) common.session_id = ToHex(RandomBytes(16));
-  for (const std::string& role : program.graph.roles) {
-    const auto member = std::ranges::find(members, role, &Member::role);
-    if (member == members.end()) {
-      return InvalidArgument("{} has the role {:?}, but the session does not say who plays it",
-                             program.file.name, role);
-    }
-    common.members.push_back(*member);
-  }
+  ASSIGN_OR_RETURN(common.members, PlayersOf(program, members));
   std::vector<Job> jobs(common.members.size(), common);
   for (size_t role = 0; role < jobs.size(); ++role) jobs[role].role = common.members[role].role;
 

@@ -97,9 +97,7 @@ StatusOr<Lowered> Lower(const Graph& source, const Shapes& shapes, const Compile
 }
 
 StatusOr<Graph> LowerWhatIsKnown(Graph graph, const Shapes& shapes, const CompileOptions& options) {
-  ASSIGN_OR_RETURN(graph, FillTypes(std::move(graph)));
-  ASSIGN_OR_RETURN(graph, SortTopologically(std::move(graph)));
-  RETURN_IF_ERROR(CheckWellFormed(graph));
+  ASSIGN_OR_RETURN(graph, Checked(std::move(graph)));
 
   Lowerer lowerer(graph, shapes, options);
   const std::vector<bool> deferred = FindDeferred(graph, lowerer);

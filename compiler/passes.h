@@ -39,6 +39,9 @@ Graph Reordered(Graph graph, std::span<const NodeId> order);
 // for these types on this placement, each Receive has its Send, and output tags differ.
 Status CheckWellFormed(const Graph& graph);
 
+// typing, toposort and wellformed, which all that follows relies on.
+StatusOr<Graph> Checked(Graph graph);
+
 // print: a Graphviz digraph.
 std::string ToDot(const Graph& graph);
 

@@ -119,9 +119,7 @@ StatusOr<std::shared_ptr<const Program>> Program::Create(ProgramFile file) {
 
 StatusOr<std::shared_ptr<const Program>> Program::Create(ProgramFile file, Graph graph) {
   auto program = std::make_shared<Program>();
-  ASSIGN_OR_RETURN(graph, FillTypes(std::move(graph)));
-  ASSIGN_OR_RETURN(graph, SortTopologically(std::move(graph)));
-  RETURN_IF_ERROR(CheckWellFormed(graph));
+  ASSIGN_OR_RETURN(graph, Checked(std::move(graph)));
   for (const Node& node : graph.nodes) {
     if (node.op != Op::kInput) continue;
     for (const Parameter& parameter : ParametersOf(graph, node)) {

@@ -8,6 +8,13 @@
 
 namespace moose {
 
+StatusOr<Graph> Checked(Graph graph) {
+  ASSIGN_OR_RETURN(graph, FillTypes(std::move(graph)));
+  ASSIGN_OR_RETURN(graph, SortTopologically(std::move(graph)));
+  RETURN_IF_ERROR(CheckWellFormed(graph));
+  return graph;
+}
+
 std::vector<std::string> DefaultPasses() {
   return {"typing", "deprecatedShape", "lowering", "prune", "networking", "toposort"};
 }

@@ -15,8 +15,7 @@ StatusOr<Format> FormatNamed(std::string_view name) {
 }
 
 StatusOr<Graph> ReadGraph(std::string_view bytes, Format format, std::string_view file) {
-  constexpr size_t kMaxFileBytes = size_t{1} << 30;
-  if (bytes.size() > kMaxFileBytes) {
+  if (bytes.size() > kMaxProgramBytes) {
     return InvalidArgument("{}: the program is past the limit of 1 GiB", file);
   }
   return Metered(fmt::format("{}: reading the program", file), [&] {

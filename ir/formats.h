@@ -9,6 +9,8 @@
 
 namespace moose {
 
+inline constexpr int64_t kMaxProgramBytes = int64_t{1} << 30;
+
 enum class Format : uint8_t { kTextual, kMsgpack, kBincode };
 
 // The release of Moose that a binary file is for: 0.2.2 has neither Select nor tags on Outputs.

@@ -39,7 +39,7 @@ Status CheckEndpoint(std::string_view endpoint, bool encrypted) {
   const size_t colon = endpoint.rfind(':');
   const std::string_view host = endpoint.substr(0, colon);
   if (colon == std::string_view::npos || !IsHost(host) || !IsPort(endpoint.substr(colon + 1))) {
-    return InvalidArgument("the endpoint '{}' is not host:port, such as 10.0.0.5:50000", endpoint);
+    return InvalidArgument("the endpoint {:?} is not host:port, such as 10.0.0.5:50000", endpoint);
   }
   if (!encrypted && !IsLoopback(host)) {
     return Error(StatusCode::kFailedPrecondition,

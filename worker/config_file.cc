@@ -1,10 +1,9 @@
 #include "worker/config_file.h"
 
-#include <toml++/toml.h>
-
 #include <algorithm>
 
 #include "ir/quoting.h"
+#include "worker/toml.h"
 
 namespace moose {
 namespace {
@@ -21,7 +20,7 @@ StatusOr<std::string> TextOf(std::string_view key, const toml::node& value) {
 
 StatusOr<std::map<std::string, std::vector<std::string>>> ParseConfig(std::string_view toml) try {
   std::map<std::string, std::vector<std::string>> flags;
-  for (const auto& [key, value] : toml::parse(toml)) {
+  for (const auto& [key, value] : ParseToml(toml)) {
     std::string flag(key.str());
     std::ranges::replace(flag, '_', '-');
     if (flag != "peers" || !value.is_table()) {

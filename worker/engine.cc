@@ -16,6 +16,7 @@
 #include "worker/executor.h"
 #include "worker/handshake.h"
 #include "worker/inputs.h"
+#include "worker/players.h"
 
 namespace moose {
 namespace {
@@ -45,19 +46,6 @@ int64_t PeakMemoryBytes() {
   }
   read_at = Clock::now();
   return bytes;
-}
-
-// In the order of the program's roles, so that a RoleId is also a peer's number.
-StatusOr<std::vector<Member>> OrderMembers(const Job& job) {
-  std::vector<Member> members;
-  for (const std::string& role : job.program->graph.roles) {
-    if (std::ranges::count(job.members, role, &Member::role) != 1) {
-      return InvalidArgument("the session must name exactly one party for role {}",
-                             SpellRole(role));
-    }
-    members.push_back(*std::ranges::find(job.members, role, &Member::role));
-  }
-  return members;
 }
 
 // One party that played two of the three roles would hold every share.
@@ -243,7 +231,7 @@ Engine::~Engine() = default;
 StatusOr<PartyResult> Engine::Run(const Job& job, Storage& storage, std::stop_token stop) {
   const RoleId self = job.program->graph.FindRole(job.role);
   if (self < 0) return InvalidArgument("the program has no role {}", SpellRole(job.role));
-  ASSIGN_OR_RETURN(std::vector<Member> members, OrderMembers(job));
+  ASSIGN_OR_RETURN(std::vector<Member> members, PlayersOf(*job.program, job.members));
   Party party(job, std::move(members), self, network_, *plans_, storage, std::move(stop));
   std::unique_lock lock(mutex_);
   const auto entry = running_.insert(running_.end(), {job, party.activity(), absl::Now()});
@@ -267,7 +255,7 @@ std::vector<SessionState> Engine::Running() const {
 
 void Engine::Refuse(const Job& job, const Status& reason) {
   const RoleId self = job.program->graph.FindRole(job.role);
-  const StatusOr<std::vector<Member>> members = OrderMembers(job);
+  const StatusOr<std::vector<Member>> members = PlayersOf(*job.program, job.members);
   if (self < 0 || !members.ok()) return;
   const auto joined = network_.Join(job.session_id, *members, self, job.deadline);
   if (joined.ok()) (*joined)->Abort(Status(reason.code(), reason.message()));

@@ -1,18 +1,15 @@
 #include "worker/session_file.h"
 
-#include <toml++/toml.h>
-
 #include <algorithm>
-#include <charconv>
 
+#include "networking/endpoint.h"
 #include "worker/files.h"
+#include "worker/toml.h"
 
 namespace moose {
 namespace {
 
 constexpr int64_t kMaxSessionBytes = 1 << 20;
-// toml++ recurses once for each part of a dotted key, and sets that no limit.
-constexpr int kMaxDotsInLine = 1000;
 
 std::string Where(const toml::source_region& source) {
   return fmt::format("{}:{}:{}", source.path ? *source.path : "", source.begin.line,
@@ -37,17 +34,6 @@ StatusOr<std::string> Text(const toml::table& table, std::string_view key, bool 
   return text;
 }
 
-bool IsHostAndPort(std::string_view endpoint) {
-  const size_t colon = endpoint.rfind(':');
-  if (colon == 0 || colon == std::string_view::npos) return false;
-  const std::string_view host = endpoint.substr(0, colon);
-  const bool bracketed = host.starts_with('[') && host.ends_with(']');
-  if (host.find_first_of(bracketed ? "/ " : "/ :") != std::string_view::npos) return false;
-  uint16_t port = 0;
-  const char* end = endpoint.data() + endpoint.size();
-  return std::from_chars(endpoint.data() + colon + 1, end, port).ptr == end && port != 0;
-}
-
 StatusOr<std::vector<Member>> ReadMembers(const toml::array& roles) {
   if (roles.size() > kMaxRoles) return Fault(roles, fmt::format("more than {} roles", kMaxRoles));
   std::vector<Member> members;
@@ -57,10 +43,8 @@ StatusOr<std::vector<Member>> ReadMembers(const toml::array& roles) {
     ASSIGN_OR_RETURN(member.role, Text(role, "name", /*required=*/true));
     ASSIGN_OR_RETURN(member.endpoint, Text(role, "endpoint", /*required=*/true));
     ASSIGN_OR_RETURN(member.identity, Text(role, "identity", /*required=*/false));
-    if (!IsHostAndPort(member.endpoint)) {
-      return Fault(*role.get("endpoint"),
-                   fmt::format("the endpoint {:?} must be HOST:PORT, such as \"10.0.0.5:50000\"",
-                               member.endpoint));
+    if (const Status status = CheckEndpoint(member.endpoint, /*encrypted=*/true); !status.ok()) {
+      return Fault(*role.get("endpoint"), Message(status));
     }
     if (std::ranges::count(members, member.role, &Member::role) > 0) {
       return Fault(role, fmt::format("the role {:?} is listed twice", member.role));
@@ -89,23 +73,12 @@ StatusOr<Links> ReadLinks(const toml::node& node) {
   return stated.ok() ? stated : Fault(node, Message(stated.status()));
 }
 
-bool IsTooDeep(std::string_view text) {
-  int dots = 0;
-  return std::ranges::any_of(text, [&](char c) {
-    dots = c == '\n' ? 0 : dots + (c == '.');
-    return dots > kMaxDotsInLine;
-  });
-}
-
 }  // namespace
 
 StatusOr<SessionFile> ParseSessionFile(std::string_view text, const std::filesystem::path& path) {
-  if (IsTooDeep(text)) {
-    return InvalidArgument("{}: a line has more than {} dots", path.string(), kMaxDotsInLine);
-  }
   toml::table root;
   try {
-    root = toml::parse(text, path.string());
+    root = ParseToml(text, path.string());
   } catch (const toml::parse_error& error) {
     return InvalidArgument("{}: a session file is TOML in UTF-8: {}", Where(error.source()),
                            error.description());

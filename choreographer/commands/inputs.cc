@@ -15,8 +15,6 @@
 namespace moose {
 namespace {
 
-constexpr int64_t kMaxProgramFileBytes = int64_t{1} << 31;
-
 StatusOr<Tensor> ParseValue(const std::string& text, const std::string& query, DType dtype) {
   // A string is often a key for Load, so one that looks like a file's name is still only text.
   if (dtype == DType::kString) return Tensor::OfString(text);
@@ -42,12 +40,12 @@ StatusOr<Tensor> ParseValue(const std::string& text, const std::string& query, D
 }  // namespace
 
 StatusOr<Graph> ReadGraphFile(const ProgramFlags& flags) {
-  ASSIGN_OR_RETURN(const Buffer bytes, ReadFile(flags.path, kMaxProgramFileBytes));
+  ASSIGN_OR_RETURN(const Buffer bytes, ReadFile(flags.path, kMaxProgramBytes));
   return ReadGraph(bytes.view(), flags.format.value_or(Format::kTextual), flags.path);
 }
 
 StatusOr<std::shared_ptr<const Program>> ReadProgram(const ProgramFlags& flags) {
-  ASSIGN_OR_RETURN(const Buffer bytes, ReadFile(flags.path, kMaxProgramFileBytes));
+  ASSIGN_OR_RETURN(const Buffer bytes, ReadFile(flags.path, kMaxProgramBytes));
   return Program::Create(
       {flags.path, std::string(bytes.view()), flags.format.value_or(Format::kTextual)});
 }

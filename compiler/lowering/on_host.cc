@@ -1,7 +1,8 @@
 // Operations in the clear at one host. Most are kernel calls as they stand.
 #include <cmath>
 
-#include "compiler/lowering/model_operators.h"
+#include "compiler/lowering/forest.h"
+#include "compiler/lowering/picking.h"
 #include "compiler/lowering/rows.h"
 #include "compiler/lowering/values.h"
 

@@ -1,5 +1,6 @@
 // Operations on a replicated or additive placement.
-#include "compiler/lowering/model_operators.h"
+#include "compiler/lowering/forest.h"
+#include "compiler/lowering/picking.h"
 #include "compiler/lowering/values.h"
 #include "protocols/comparison.h"
 #include "protocols/guard.h"

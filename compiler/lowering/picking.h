@@ -1,4 +1,4 @@
-// Take, Pad, Max and Forest, on a host and on shares.
+// Take, Pad and Max, whose results are elements of their operand.
 #pragma once
 
 #include "compiler/lowering/values.h"
@@ -9,9 +9,5 @@ Number CopiedOnShares(const Node& node, const Number& x);
 
 Wire MaxOnHost(const Node& node, Wire x);
 Number MaxOnShares(const Node& node, const Number& x);
-
-// A Forest's operands differ in their fractional bits, so these take them as they are.
-Clear ForestOnHost(std::span<const Clear> operands);
-Number ForestOnShares(std::span<const Number> operands);
 
 }  // namespace moose

@@ -7,6 +7,7 @@
 #include "choreographer/local_runtime.h"
 #include "compiler/passes.h"
 #include "ir/crypto.h"
+#include "worker/config_file.h"
 #include "worker/data_file.h"
 #include "worker/files.h"
 #include "worker/session_file.h"
@@ -149,6 +150,7 @@ Seeds CsvSeeds(const Seeds&) {
 }
 
 Status RunSessionFile(std::string_view input) {
+  ParseConfig(input).IgnoreError();  // TOML too.
   return ParseSessionFile(input, "fuzz.session").status();
 }
 

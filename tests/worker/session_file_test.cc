@@ -53,7 +53,7 @@ TEST(SessionFile, SaysWhereAndWhatIsWrong) {
   };
   for (const char* endpoint : {"a", "a:", ":1", "a:0", "a:65536", "http://a:1", "unix:/a:1"}) {
     cases.emplace_back(fmt::format("[[roles]]\nname = 'a'\nendpoint = '{}'", endpoint),
-                       "HOST:PORT");
+                       "host:port");
   }
   for (const auto& [text, words] : cases) {
     EXPECT_THAT(Message(ParseSessionFile(text, "s.toml").status()), HasSubstr(words));

@@ -5,6 +5,7 @@
 #include "compiler/review.h"
 #include "ir/crypto.h"
 #include "ir/quoting.h"
+#include "worker/players.h"
 
 namespace moose {
 namespace {
@@ -56,14 +57,10 @@ std::string ConsentDigest(const Program& program, const CompileOptions& options)
 StatusOr<Terms> Terms::Of(const Program& program, const CompileOptions& options,
                           const std::vector<Member>& members) {
   Terms terms{ConsentDigest(program, options), options.guard};
-  for (const std::string& role : program.graph.roles) {
-    const auto member = std::ranges::find(members, role, &Member::role);
-    if (member == members.end()) {
-      return InvalidArgument("{} has the role {}, but the session does not say who plays it",
-                             program.file.name, SpellRole(role));
-    }
-    terms.players[role] =
-        member->identity.empty() ? std::set{role, member->endpoint} : std::set{member->identity};
+  ASSIGN_OR_RETURN(const std::vector<Member> players, PlayersOf(program, members));
+  for (const Member& player : players) {
+    terms.players[player.role] = player.identity.empty() ? std::set{player.role, player.endpoint}
+                                                         : std::set{player.identity};
   }
   return terms;
 }
