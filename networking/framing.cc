@@ -84,7 +84,7 @@ void FrameWriter::Overtake(uint64_t lane, std::string header) {
   overtaking_.push_back({lane, std::move(header)});
 }
 
-std::vector<Buffer> FrameWriter::Next() {
+std::vector<Buffer> FrameWriter::Next(bool overtaking_only) {
   wire::Frame frame;
   std::vector<Buffer> slices(1);
   size_t used = 0;
@@ -99,7 +99,7 @@ std::vector<Buffer> FrameWriter::Next() {
   for (; !overtaking_.empty() && used < kFrameBytes; overtaking_.pop_front()) {
     add_piece(wire::Piece::CANCEL, overtaking_.front());
   }
-  while (!turns_.empty() && used < kFrameBytes) {
+  while (!overtaking_only && !turns_.empty() && used < kFrameBytes) {
     const uint64_t id = turns_.front();
     turns_.pop_front();
     Lane& lane = lanes_.at(id);

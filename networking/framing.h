@@ -45,7 +45,7 @@ class FrameWriter {
   size_t queued_bytes() const { return queued_bytes_; }
 
   // The bytes of the next frame, which borrow from the payloads.
-  std::vector<Buffer> Next();
+  std::vector<Buffer> Next(bool overtaking_only = false);
   static std::vector<Buffer> Last();
 
  private:

@@ -49,10 +49,9 @@ constexpr Setting kServerSettings[] = {
     {GRPC_ARG_MAX_CONCURRENT_STREAMS, 8},
 };
 
-// Probing widens a window for as long as the sender keeps up, whether or not we do. Near its quota
-// gRPC narrows the windows, and past it drops a link.
+// For senders that ignore a Link's window. Near it gRPC narrows its own, and past it drops a link.
 const grpc::ResourceQuota& Quota() {
-  constexpr size_t kLeast = 4 * kMaxFrameBytes, kPartOfMemory = 32;
+  constexpr size_t kLeast = size_t{512} << 20, kPartOfMemory = 16;
   static const grpc::ResourceQuota& quota =
       (new grpc::ResourceQuota)->Resize(std::max(kLeast, MemoryLimit() / kPartOfMemory));
   return quota;

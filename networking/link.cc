@@ -6,6 +6,12 @@ namespace {
 // Refusals answer what the other end sends, so they would pile up if it never read them.
 constexpr size_t kMaxOvertaking = 16384;
 
+// gRPC widens its window for as long as the sender keeps up, and a busy receiver would hold ever
+// more. So a sender probes after each stride, and waits while so many of those are unanswered.
+// That is more than the window that TCP allows itself by default.
+constexpr size_t kStrideBytes = size_t{2} << 20;
+constexpr int kMostStridesAhead = 4;
+
 constexpr uint64_t kProbeLane = ~uint64_t{0};
 constexpr char kQuestion[] = "?", kAnswer[] = "!";
 
@@ -43,9 +49,13 @@ void Link::Overtake(uint64_t lane, std::string header) {
 
 void Link::Flush() {
   if (stream_ == nullptr) return;
-  if (!writing_ && (!writer_.empty() || (closing_ && !wrote_last_))) {
-    wrote_last_ = writer_.empty();
-    Write(wrote_last_ ? FrameWriter::Last() : writer_.Next());
+  if (strides_ahead_ >= kMostStridesAhead && !reader_.ended()) {
+    if (!writing_ && writer_.overtaking() > 0) Write(writer_.Next(/*overtaking_only=*/true));
+  } else if (!writing_ && !writer_.empty()) {
+    Write(writer_.Next());
+  }
+  if (!writing_ && writer_.empty() && closing_ && !std::exchange(wrote_last_, true)) {
+    Write(FrameWriter::Last());
   }
   SetBacklog(!writer_.empty());
   if (!writing_ && wrote_last_ && reader_.ended()) {
@@ -58,9 +68,13 @@ void Link::Flush() {
 
 void Link::Probe(std::function<void()> then) {
   if (!is_open()) return;
-  probes_.push_back(std::move(then));
-  Overtake(kProbeLane, kQuestion);
+  Ask(std::move(then));
   Flush();
+}
+
+void Link::Ask(std::function<void()> on_answer) {
+  probes_.push_back(std::move(on_answer));
+  Overtake(kProbeLane, kQuestion);
 }
 
 void Link::Close() {
@@ -81,6 +95,15 @@ void Link::Read() {
 
 void Link::Write(std::vector<Buffer> frame) {
   writing_ = true;
+  for (const Buffer& slice : frame) stride_bytes_ += slice.size();
+  if (stride_bytes_ >= kStrideBytes && !wrote_last_) {
+    stride_bytes_ = 0;
+    ++strides_ahead_;
+    Ask([this] {
+      --strides_ahead_;
+      Flush();
+    });
+  }
   stream_->Write(std::move(frame), [this, self = shared_from_this()](bool ok) {
     writing_ = !ok;  // After a failure, the read that fails next ends the link.
     Flush();

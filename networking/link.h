@@ -79,6 +79,7 @@ class Link : public std::enable_shared_from_this<Link> {
   void Break(const Status& reason);
 
  private:
+  void Ask(std::function<void()> on_answer);
   void Read();
   void Write(std::vector<Buffer> frame);
   void OnFrame(bool ok, Stream::Slices frame);
@@ -95,6 +96,8 @@ class Link : public std::enable_shared_from_this<Link> {
   OnEnd on_end_;
   std::function<void(Link&)> on_gone_;
   std::deque<std::function<void()>> probes_;  // Unanswered, the oldest first.
+  size_t stride_bytes_ = 0;
+  int strides_ahead_ = 0;
   bool writing_ = false;
   bool backlog_ = false;
   bool closing_ = false;

@@ -41,7 +41,7 @@ moose_test(worker moose_test_support)
 find_package(nlohmann_json 3 REQUIRED)
 moose_test(programs moose_test_support nlohmann_json::nlohmann_json)
 add_dependencies(programs_test moose moose-worker)
-# They bound workers' memory, and gRPC takes a busy processor for a long link and buffers more.
+# They hold workers to the times that the docs promise.
 set_tests_properties(programs PROPERTIES RUN_SERIAL ON)
 
 add_subdirectory(fuzz)

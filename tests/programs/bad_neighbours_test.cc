@@ -12,7 +12,7 @@ namespace moose {
 namespace {
 
 constexpr int64_t kBudget = 32 * kMiB;
-constexpr int64_t kGrpcQuota = 64 * kMiB;
+constexpr int64_t kWindow = 8 * kMiB;
 constexpr char kPeerMethod[] = "/moose.v1.Networking/Exchange";
 
 // One link to a worker, which sends whatever it is told to.
@@ -45,6 +45,11 @@ class Mock {
   void Ask(uint64_t lane, const Request& request) {
     const EventLoop::Guard guard(transport_->loop());
     SendMessage(*link_, lane, request.message, request.attachments);
+  }
+
+  size_t queued_bytes() {
+    const EventLoop::Guard guard(transport_->loop());
+    return link_->queued_bytes();
   }
 
   bool Hears(std::string_view text) {
@@ -104,10 +109,19 @@ class BadNeighboursTest : public LimitedClusterTest {
 TEST_F(BadNeighboursTest, APeerCannotFloodSessionsThatAreNotThere) {
   Mock dave(cluster_, "dave", kPeerMethod);
   const Buffer junk = Junk(20'000);
-  for (int i = 0; i < 60'000; ++i) dave.Send(LetterFromDave(std::to_string(i), 0, junk));
+  for (int i = 0; i < 30'000; ++i) dave.Send(LetterFromDave(std::to_string(i), 0, junk));
   EXPECT_TRUE(dave.Hears("has not been given the session"));
   EXPECT_TRUE(dave.HasSentAll());
-  ExpectAliceStayedWithin(kGrpcQuota);
+  ExpectAliceStayedWithin(4 * kWindow);
+}
+
+TEST_F(BadNeighboursTest, ASenderWaitsUntilItHearsThatItsWindowWasTaken) {
+  Mock dave(cluster_, "dave", kPeerMethod, /*reads=*/false);
+  dave.Send(LetterFromDave("id", 0, Junk(kWindow / 2)));
+  EXPECT_TRUE(dave.HasSentAll());
+  dave.Send(LetterFromDave("id", 1, Junk(kWindow)));
+  absl::SleepFor(absl::Milliseconds(500));
+  EXPECT_GT(dave.queued_bytes(), 0);
 }
 
 TEST_F(BadNeighboursTest, ARepeatedMessageEndsTheSession) {
@@ -178,7 +192,13 @@ TEST_F(BadNeighboursTest, AClientThatReadsNoRepliesIsDropped) {
   Mock analyst(cluster_, "analyst", kChoreographyMethod, /*reads=*/false);
   wire::Request request;
   request.set_kind(wire::Request::RESULTS);
-  request.set_session_id(std::string(100'000, 's'));
+  const Submission echo = SubmissionOf(R"(
+x = Input{arg_name = "x"}: () -> Tensor<Float64> () @Host(alice)
+y = Output{tag = "y"}: (Tensor<Float64>) -> Tensor<Float64> (x) @Host(alice))",
+                                       {{"x", Vector(std::vector(20'000, 0.0))}});
+  request.set_session_id(client_->Launch(echo).value());
+  request.set_role("alice");
+  ASSERT_EQ(client_->Results(request.session_id()).status(), OkStatus());
   for (int lane = 0; lane < 600; ++lane) analyst.Ask(lane, {request});
   EXPECT_TRUE(AwaitLog(cluster_.worker("alice"), "it does not read its replies"));
   ExpectAliceStayedWithin(kBudget);
