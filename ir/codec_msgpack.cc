@@ -111,9 +111,13 @@ class Tokenizer : public msgpack::null_visitor {
   bool start_map(uint32_t size) { return ++depth_ <= kMaxDepth && Add({Token::kMap, size}); }
   bool end_array() { return --depth_ >= 0; }
   bool end_map() { return --depth_ >= 0; }
-  void insufficient_bytes(size_t, size_t) { cut_short = true; }
+  void insufficient_bytes(size_t, size_t) { cut_short_ = true; }
 
-  bool cut_short = false;
+  // Why it stopped.
+  std::string Fault() const {
+    if (depth_ > kMaxDepth) return fmt::format("it is past the limit of {} levels", kMaxDepth);
+    return cut_short_ ? "the file is cut short" : "the encoding is not Moose's";
+  }
 
  private:
   static constexpr int kMaxDepth = 32;  // A computation needs 12.
@@ -130,6 +134,7 @@ class Tokenizer : public msgpack::null_visitor {
   std::string_view bytes_;
   std::deque<Token>& tokens_;
   int depth_ = 0;
+  bool cut_short_ = false;
 };
 
 class Reader final : public Codec {
@@ -137,7 +142,7 @@ class Reader final : public Codec {
   explicit Reader(std::string_view bytes) : bytes_(bytes) {
     Tokenizer tokenizer(bytes, tokens_);
     if (!msgpack::parse(bytes.data(), bytes.size(), parsed_, tokenizer)) {
-      Fail("{}", tokenizer.cut_short ? "the file is cut short" : "the encoding is not Moose's");
+      Fail("{}", tokenizer.Fault());
     }
   }
 

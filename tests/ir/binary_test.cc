@@ -132,7 +132,7 @@ TEST(Binary, RefusesHostileFiles) {
       {Format::kMsgpack, "", "f: cannot read it as msgpack: the file is cut short"},
       {Format::kMsgpack, Hex("91ddffffffff"), "cut short"},
       {Format::kMsgpack, Hex("91dbffffffff"), "cut short"},
-      {Format::kMsgpack, std::string(1'000'000, '\x91'), "the encoding is not Moose's"},
+      {Format::kMsgpack, std::string(1'000'000, '\x91'), "past the limit of 32 levels"},
       {Format::kMsgpack, Hex("919000"), "more bytes follow"},
       {Format::kMsgpack, Msgpack(Variant("Frob") + Hex("90")), "unknown operator \"Frob\""},
       {Format::kMsgpack, Msgpack(MsgpackConstant() + Variant("Bit") + Hex("cd0100")),

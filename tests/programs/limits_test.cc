@@ -272,7 +272,7 @@ TEST(StatedLimitsTest, SizeAndNestingGetAQuickRefusal) {
   EXPECT_THAT(refusal(folder.Write("p.moose", crowded)), HasSubstr("more than 256 roles"));
   const std::string nested = folder.Write("p.msgpack", std::string(1'000'000, '\x91'));
   EXPECT_THAT(RunCommand({ProgramPath("moose"), "run", "-i", "msgpack", nested}).err,
-              HasSubstr("32"));
+              HasSubstr("past the limit of 32 levels"));
   std::filesystem::resize_file(folder / "p.moose", 4096 * kMiB);
   EXPECT_THAT(refusal(folder / "p.moose"), HasSubstr("past the limit of"));
 }
