@@ -1,13 +1,13 @@
-"""Reading files, and tracing, parsing and compiling long programs."""
+"""A prediction from Python, reading files, and tracing, parsing and compiling long programs."""
 
 import pathlib
 import tempfile
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from timing import HOSTS, PRECISIONS, Workload, measure, print_header, print_row
+from timing import CLEAR, HOSTS, PRECISIONS, TRIO, Workload, measure, print_header, print_row
 from workloads import uniform
 
 import pymoose as pm
@@ -59,6 +59,24 @@ def time_programs(cluster: pm.LocalCluster, folder: pathlib.Path) -> None:
         )
 
 
+def time_prediction(cluster: pm.LocalCluster) -> None:
+    """The whole call, which traces anew, for one row of a logistic model on 30 features."""
+    weights, row = uniform(30), uniform(1, 30)
+    kind = pm.predictors.linear_predictor.PostTransform.SIGMOID
+    model = pm.predictors.LinearClassifier([-weights, weights], None, kind)
+
+    @pm.computation
+    def predict(x: Annotated[pm.Expression, pm.Argument(HOSTS[0], pm.float64)]) -> pm.Expression:
+        with TRIO:
+            chances = model(pm.cast(x, WIDE, HOSTS[0]))
+        return model.handle_output(chances, HOSTS[0])
+
+    chances = cluster.evaluate_computation(predict, {"x": row})[0]["output_0"]
+    np.testing.assert_allclose(chances[:, 1], CLEAR.sigmoid(row @ weights), atol=1e-9)
+    seconds = seconds_of(lambda: cluster.evaluate_computation(predict, {"x": row}), runs=200)
+    print(f"\nA logistic model predicts one row in {seconds * 1e3:.2f} ms from Python.")
+
+
 def time_files(folder: pathlib.Path) -> None:
     print_header("Load", "Rows of 10", "ms", "MB/s")
     runtime = pm.LocalMooseRuntime(HOSTS, {HOSTS[0]: folder})
@@ -80,5 +98,6 @@ def time_files(folder: pathlib.Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, pm.local_cluster() as workers:
+        time_prediction(workers)
         time_files(pathlib.Path(scratch))
         time_programs(workers, pathlib.Path(scratch))

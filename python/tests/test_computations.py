@@ -8,6 +8,7 @@ import pytest
 
 import pymoose as pm
 from parties import NAMES, RUNTIME, Q, alice, assert_close, bob, carole, next_line, rep, run
+from pymoose import _commands
 from pymoose.computation import utils
 
 
@@ -241,3 +242,30 @@ def test_rehearsal():
 
     loading = pm.computation(lambda: pm.load("x", dtype=pm.float64, placement=alice))
     assert loading.rehearse(storage={alice: {"x": -7.0}}).operations[0].largest == 7
+
+
+def test_the_default_passes_are_mooses():
+    serialized = utils.serialize_computation(pm.trace(product))
+    names = ["typing", "deprecatedShape", "lowering", "prune", "networking", "toposort"]
+    named, default = (
+        pm.elk_compiler.compile_computation(serialized, each) for each in (names, None)
+    )
+    assert named.to_bytes() == default.to_bytes()
+
+
+def test_no_passes_accept_what_could_not_run():
+    text = """x = Input{arg_name = "x"}: () -> Tensor<Float64> () @Host(alice)
+y = Inverse: (Tensor<Float64>) -> Tensor<Float64> (x) @Replicated(alice, bob, carole)
+z = Output{tag = "z"}: (Tensor<Float64>) -> Tensor<Float64> (y) @Host(bob)"""
+    serialized = utils.serialize_computation(pm.MooseComputation.from_textual(text).traced())
+    assert "Inverse" in pm.elk_compiler.compile_computation(serialized, []).to_textual()
+    with pytest.raises(RuntimeError, match="Inverse"):
+        pm.elk_compiler.compile_computation(serialized)
+
+
+def test_the_command_runs_what_python_wrote_to_disk(tmp_path):
+    compiled = pm.elk_compiler.compile_computation(utils.serialize_computation(pm.trace(product)))
+    compiled.to_disk(str(tmp_path / "product.bin"))
+    flags = ["-i", "msgpack", "--input=x=6", "--input=y=7", "--output-dir=."]
+    _commands.moose("run", "product.bin", *flags, folder=tmp_path)
+    assert_close(np.load(tmp_path / "z.npy"), 42.0)

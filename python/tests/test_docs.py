@@ -1,4 +1,4 @@
-"""Runs the Python blocks of each page that uses the package, in order, as one script."""
+"""Runs the Python blocks of each page that uses the package, and then its `moose` commands."""
 
 import os
 import pathlib
@@ -10,9 +10,11 @@ import sys
 import pytest
 
 import pymoose as pm
+from pymoose import _commands
 
 ROOT = pathlib.Path(__file__).parents[2]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.M | re.S)
+COMMANDS = re.compile(r"^```sh\n(moose .*?)^```", re.M | re.S)
 PAGES = [*ROOT.glob("README.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/*.md")]
 
 
@@ -29,6 +31,9 @@ def test_code_blocks(page, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     environment = {**os.environ, "PYTHONPATH": os.path.dirname(os.path.abspath(pm.__path__[0]))}
     subprocess.run([sys.executable, "page.py"], cwd=tmp_path, env=environment, check=True)
+    environment["PATH"] = f"{_commands.MOOSE.parent}:{environment['PATH']}"
+    for commands in COMMANDS.findall(text):
+        subprocess.run(["sh", "-ec", commands], cwd=tmp_path, env=environment, check=True)
 
 
 def test_the_reference_names_everything():

@@ -193,3 +193,18 @@ def test_timeout_and_guard():
     runtime.guard, runtime.timeout = "fast", 0.05
     with pytest.raises(RuntimeError, match="time"):
         runtime.evaluate_computation(*long_run())
+
+
+def test_a_string_and_a_number_can_be_written_to_storage():
+    runtime = pm.LocalMooseRuntime(NAMES)
+    runtime.write_value_to_storage(alice, "name", "number")
+    runtime.write_value_to_storage(alice, "number", 2.5)
+
+    def f():
+        with alice:
+            return pm.load("number", dtype=pm.float64), pm.load("name", vtype=pm.StringType())
+
+    assert runtime.evaluate_computation(pm.computation(f)) == {
+        "output_0": 2.5,
+        "output_1": "number",
+    }

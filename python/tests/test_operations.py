@@ -1,5 +1,6 @@
 """Every operation against NumPy, on each placement and dtype that has it."""
 
+import inspect
 import math
 import operator
 import random
@@ -8,7 +9,19 @@ import numpy as np
 import pytest
 
 import pymoose as pm
-from parties import Q, alice, assert_close, bob, mirror, on, rep, run, secretly, value
+from parties import (
+    Q,
+    alice,
+    assert_close,
+    bob,
+    computation_on,
+    mirror,
+    on,
+    rep,
+    run,
+    secretly,
+    value,
+)
 from pymoose import _native
 
 RNG = np.random.default_rng(0)
@@ -308,6 +321,9 @@ def test_every_operator_of_the_table_is_reachable():
         (ValueError, lambda: pm.add_n([])),
         (ValueError, lambda: pm.maximum([value(), value(Q)])),
         (ValueError, lambda: pm.concatenate([value(), value(Q)])),
+        (ValueError, lambda: pm.add_n([value(), value(pm.float32)])),
+        (ValueError, lambda: pm.maximum(value())),
+        (ValueError, lambda: pm.concatenate(value())),
         (ValueError, lambda: pm.inverse(value(Q))),
         (ValueError, lambda: pm.index_axis(value(), 0, 1.0)),
         (ValueError, lambda: pm.sliced(value(), 0, None)),
@@ -340,6 +356,50 @@ def test_every_operator_of_the_table_is_reachable():
 def test_refusals(error, make):
     with alice, pytest.raises(error):
         make()
+
+
+def test_mooses_operations_end_with_a_placement():
+    names = """constant cast identity add sub mul div square dot less greater logical_and logical_or
+    mux add_n maximum sum mean abs relu exp log log2 sqrt sigmoid softmax argmax inverse concatenate
+    expand_dims squeeze transpose atleast_2d reshape shape ones zeros index_axis select sliced
+    strided_slice load save output decrypt"""
+    for name in names.split():
+        parameters = inspect.signature(getattr(pm, name)).parameters.values()
+        last = [each for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD][-1]
+        assert (last.name, last.default) == ("placement", None), name
+
+
+def test_a_host_ignores_the_upmost_index_of_a_softmax():
+    assert_close(on(bob, lambda x: pm.softmax(x, 0, 1), X), softmax(X, 0))
+
+
+def test_positions_are_uint64():
+    assert secretly(lambda x: pm.argmax(x, 0, 3), X).dtype == np.uint64
+
+
+def test_atleast_2d_refuses_a_higher_rank():
+    with pytest.raises(RuntimeError, match="AtLeast2D"):
+        on(bob, pm.atleast_2d, CUBE)
+
+
+def test_the_shape_of_a_secret_serves_a_host_and_reveals_nothing():
+    def ones(x):
+        return pm.ones(pm.shape(pm.identity(x)), pm.float64, bob)
+
+    assert_close(secretly(ones, X), np.ones_like(X))
+    computation, arguments = computation_on(rep, ones, [X], Q)
+    assert "revealed" not in str(computation.cost(arguments))
+
+
+def test_operators_in_place_make_new_expressions():
+    def f(x, y):
+        z = x
+        z -= y
+        z /= y
+        z @= y.T
+        return z + x @ y.T
+
+    assert_close(on(bob, f, X, POSITIVE), (X - POSITIVE) / POSITIVE @ POSITIVE.T + X @ POSITIVE.T)
 
 
 def test_abs_of_unsigned_is_the_value():

@@ -1,5 +1,6 @@
 """Moose's predictor classes, and secret weights from Python and from the command line."""
 
+import re
 import stat
 import subprocess
 import sys
@@ -20,7 +21,7 @@ from onnx_models import (
     with_public_weights,
     with_secret_weights,
 )
-from parties import NAMES, Q, alice, assert_close, bob, carole, dave, rep, secretly
+from parties import NAMES, Q, alice, assert_close, bob, carole, dave, rep, run, secretly
 from pymoose import _commands, predictors
 from pymoose.predictors import linear_predictor, predictor, predictor_utils, tree_ensemble
 from pymoose.predictors import multilayer_perceptron_predictor as mlp
@@ -93,6 +94,16 @@ BUILT = {
         lambda: predictors.MLPClassifier([W1, W2], [B1, B2], RELU),
         scaled(np.exp(HIDDEN @ W2 + B2)),
     ),
+    "mlp, identity": (
+        lambda: predictors.MLPRegressor([W1, W2], [B1, B2], mlp.Activation.IDENTITY),
+        (X @ W1 + B1) @ W2 + B2,
+    ),
+    "network, relu and sigmoid": (
+        lambda: predictors.NeuralNetwork(
+            [W1, W2], [B1, B2], [network.Activation.RELU, network.Activation.SIGMOID]
+        ),
+        sigmoid(HIDDEN @ W2 + B2),
+    ),
     "network": (
         lambda: predictors.NeuralNetwork(
             [W1, W2], [B1, B2], [network.Activation.SOFTMAX, network.Activation.IDENTITY]
@@ -111,7 +122,9 @@ def test_models_from_arrays(name):
     assert_close(with_secret_weights(model, X).reshape(expected.shape), expected)
     other = pm.fixed(14, 23)
     assert_close(with_public_weights(lambda x: model(x, other), X, other), expected, 1e-4)
-    if name != "network":
+    if name.startswith("network"):
+        assert_close(secretly(lambda x: model.predictor_fn(x, Q), X), expected)
+    else:
         halves = secretly(lambda x: model.post_transform(model.predictor_fn(x, Q)), X)
         assert_close(halves, expected)
 
@@ -178,12 +191,19 @@ def perceptron(last, labelled=True, producer=""):
     return g.model(y, labels=labels, producer=producer)
 
 
+PERCEPTRON = perceptron("Softmax")
+
+
 def test_from_onnx_picks_mooses_class():
+    def twice_linear(g, x):
+        return g.LinearRegressor(g.LinearRegressor(x, coefficients=[1.0] * 3), coefficients=[2.0])
+
     regressor = model_of([3], lambda g, x: g.LinearRegressor(x, coefficients=[1.0, 2.0, 3.0]))
     for proto, kind in [
         (regressor, predictors.LinearRegressor),
         (linear_classifier(classlabels_ints=[0, 1, 2, 3])[0], predictors.LinearClassifier),
         (trees_model([{0: 1}], 3), predictors.TreeEnsembleRegressor),
+        (model_of([3], twice_linear), predictors.Model),
         (perceptron("Softmax"), predictors.MLPClassifier),
         (perceptron("Identity", False), predictors.MLPRegressor),
         (perceptron("Identity", False, "pytorch"), predictors.NeuralNetwork),
@@ -246,27 +266,54 @@ def test_rows_of_another_width_are_refused():
         with_public_weights(BUILT["trees"][0](), X[:, :2])
 
 
-@pytest.mark.parametrize("name", ["softmax", "trees", "mlp, two classes"])
-def test_the_aes_wrapper_runs_the_whole_model(name):
-    make, _ = BUILT[name]
-    model = make()
-    wrapped = predictor.AesWrapper(type(model))
-    wrapper = wrapped.__new__(wrapped)
-    vars(wrapper).update(vars(make()))
-    assert isinstance(wrapper, type(model))
+@pytest.mark.parametrize(
+    ("kind", "make"),
+    [
+        (predictors.LinearClassifier, lambda kind: kind(W1.T, B1, Transform.SOFTMAX)),
+        (predictors.TreeEnsembleRegressor, lambda kind: kind([STUMP] * 2, 3, 0.5, 0.1)),
+        (predictors.MLPClassifier, lambda kind: kind.from_onnx(PERCEPTRON)),
+    ],
+)
+def test_the_aes_wrapper_runs_the_whole_model(kind, make):
+    wrapper = make(predictor.AesWrapper(kind))
+    assert isinstance(wrapper, kind)
 
-    # Test case 2 of the GCM specification: under a zero key and nonce, this block holds 0.
-    block = np.unpackbits(
-        np.frombuffer(bytes.fromhex("0388dace60b6a392f328c2b971b2fe78"), np.uint8)
-    )
-    bits = np.concatenate([np.zeros(96, bool), block.astype(bool)])
-    arguments = {"aes_data": np.tile(bits[:, None, None], (1, 1, 3))}
-    computation = pm.trace(wrapper())
-    shares = set(computation.program.parameters) - {"aes_data"}
-    assert all(share.startswith("aes_key") for share in shares)
-    arguments |= {share: np.zeros(128, bool) for share in shares}
-    outputs = pm.LocalMooseRuntime(NAMES).evaluate_computation(computation, arguments)
-    assert_close(outputs["output_0"], with_public_weights(model, np.zeros((1, 3))))
+    def bits(text):
+        return np.unpackbits(np.frombuffer(bytes.fromhex(text), np.uint8)).astype(bool)
+
+    # A nonce and a block that holds -2.5 under this key, of which two shares are zero.
+    data = bits("0102030405060708090a0b0c" + "1979d161ce8093f2bcd9da72e47aa437")
+    key = bits("00112233445566778899aabbccddeeff")
+    expected = with_public_weights(make(kind), np.full((1, 3), -2.5))
+    for dtype, tolerance in [(Q, 1e-7), (pm.fixed(14, 23), 1e-4)]:
+        computation = pm.trace(wrapper(dtype))
+        assert re.search(r'Output\{tag = "output_0"\}.*@Host\(bob\)', computation.to_textual())
+        shares = set(computation.program.parameters) - {"aes_data"}
+        arguments = {share: key & share.endswith("share0") for share in shares}
+        arguments["aes_data"] = np.tile(data[:, None, None], (1, 1, 3))
+        outputs = pm.LocalMooseRuntime(NAMES).evaluate_computation(computation, arguments)
+        assert_close(outputs["output_0"], expected, tolerance)
+
+
+def test_the_helpers_take_other_dtypes():
+    def f():
+        constant = predictor.Predictor.fixedpoint_constant([0.1], alice, pm.fixed(14, 8))
+        return predictor.Predictor.handle_output(constant, bob, pm.float32)
+
+    result = run(f)["output_0"]
+    assert result.dtype == np.float32 and result * 256 in (25, 26)
+
+
+def test_logistic_scores_are_scaled_only_by_a_normalizer_as_onnx_says():
+    proto, _, scores = linear_classifier(classlabels_ints=[0, 1, 2, 3], post_transform="LOGISTIC")
+    assert_predicts(proto, X, sigmoid(scores))
+
+
+def test_layers_follow_their_edges_and_not_their_order():
+    proto = perceptron("Identity", False)
+    expected = with_public_weights(predictors.from_onnx(proto), X)
+    proto.graph.initializer.reverse()
+    assert_predicts(proto, X, expected)
 
 
 def test_the_package_does_not_import_onnx():

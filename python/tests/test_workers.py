@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -106,8 +107,8 @@ def peak_memory(process):
 
 
 @contextlib.contextmanager
-def plaintext_worker(name):
-    command = [_commands.WORKER, f"--identity={name}", "--port=0", "--insecure"]
+def plaintext_worker(name, port=0):
+    command = [_commands.WORKER, f"--identity={name}", f"--port={port}", "--insecure"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as worker:
         try:
             yield worker, re.search(r"listening on (\S+)", worker.stderr.readline())[1]
@@ -124,6 +125,49 @@ def test_each_worker_gets_only_its_own_arguments():
         runtime = pm.GrpcMooseRuntime({alice: here, bob: there})
         assert runtime.evaluate_computation(pm.computation(f), {"x": x})[0] == {"output_0": x.size}
         assert peak_memory(second) < x.nbytes < peak_memory(first)
+
+
+def test_as_in_moose_a_worker_may_bear_its_address_and_start_after_the_runtime():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    runtime = pm.GrpcMooseRuntime({alice: f"127.0.0.1:{port}"})
+    runtime.set_default()
+
+    @pm.computation
+    def total(x: pm.Argument(alice, pm.float64)):
+        return pm.sum(x, placement=alice)
+
+    try:
+        with plaintext_worker(f"127.0.0.1:{port}", port):
+            assert total(X)[0] == {"output_0": X.sum()}
+    finally:
+        pm.set_current_runtime(None)
+    with pytest.raises(ValueError, match="pm.computation"):
+        runtime.evaluate_computation(total.func)
+
+
+def test_a_worker_that_dies_is_an_error():
+    def endless(x: pm.Argument(alice, pm.float64)):
+        with alice:
+            return pm.fori_loop(0, 1_000_000, lambda _, y: y @ x, x)
+
+    with plaintext_worker("alice") as (worker, endpoint), ThreadPoolExecutor() as pool:
+        runtime = pm.GrpcMooseRuntime({alice: endpoint})
+        run = pool.submit(runtime.evaluate_computation, pm.computation(endless), {"x": np.eye(300)})
+        assert "running" in worker.stderr.readline()
+        worker.kill()
+        with pytest.raises(RuntimeError, match="alice.*was lost"):
+            run.result(timeout=20)
+
+
+def test_a_query_as_an_argument(cluster):
+    @pm.computation
+    def column(query: pm.Argument(alice, vtype=pm.StringType())):
+        return pm.load("table.csv", query, pm.float64, placement=alice)
+
+    query = json.dumps({"select_columns": ["b"]})
+    cluster.approve(column, alice, allow={"query": [query]})
+    assert_close(cluster.evaluate_computation(column, {"query": query})[0]["output_0"], [[2], [5]])
 
 
 def test_a_worker_that_cannot_start(tmp_path):
