@@ -13,7 +13,8 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
 option(MOOSE_BUILD_TESTS "Build the tests and benchmarks" ON)
 option(MOOSE_BUILD_PYTHON "Build the pymoose package" ON)
-option(MOOSE_WERROR "Treat warnings as errors" ON)
+# Off for users, whose newer compilers have warnings that nobody has seen yet.
+option(MOOSE_WERROR "Treat warnings as errors" $ENV{MOOSE_WERROR})
 
 find_package(Threads REQUIRED)
 find_package(absl REQUIRED)

@@ -35,7 +35,7 @@ def main() -> None:
         "links": lambda: slow_links.compare(runs=1),
         "join": program(sys.executable, HERE / "join.py"),
         "training": program(sys.executable, HERE / "training.py", "accuracy"),
-        "steps": program(sys.executable, HERE / "training.py", "steps", "10", "1000", "10000"),
+        "steps": program(sys.executable, HERE / "training.py", "steps", "10", "1000"),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
