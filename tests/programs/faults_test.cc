@@ -95,10 +95,22 @@ void ALinkThatWasSilentBeforehandIsNamed() {
   EXPECT_EQ(ProductIn(link.client->Run(Product(2, 3))), 6);
 }
 
+constexpr char kManyRounds[] = R"(
+i = Loop{count = 16000000}: () -> Tensor<Uint64> () @Mirrored3(alice, bob, carole)
+x = Constant{value = HostUint64Tensor([3])}: () -> Tensor<Uint64> () @Host(alice)
+c = Carry: (Tensor<Uint64>, Tensor<Uint64>) -> Tensor<Uint64> (i, x) @Replicated(alice, bob, carole)
+m = Mul: (Tensor<Uint64>, Tensor<Uint64>) -> Tensor<Uint64> (c, c) @Replicated(alice, bob, carole)
+n = Next: (Tensor<Uint64>, Tensor<Uint64>) -> HostUnit (c, m) @Replicated(alice, bob, carole)
+r = Repeat: [HostUnit] -> HostUnit (n) @Replicated(alice, bob, carole)
+f = Final: (HostUnit, Tensor<Uint64>) -> Tensor<Uint64> (r, c) @Replicated(alice, bob, carole)
+z = Output{tag = "z"}: (Tensor<Uint64>) -> Tensor<Uint64> (f) @Host(carole))";
+
 // No client is there to tell the others.
 void AFrozenWorkerIsNamedEverywhere() {
   Cluster cluster;
-  ASSERT_EQ(cluster.Connect()->Launch(LongJob()).status(), OkStatus());
+  const auto client = cluster.Connect();
+  ASSERT_EQ(ProductIn(client->Run(Product(2, 3))), 6);  // So that the links are there.
+  ASSERT_EQ(client->Launch(SubmissionOf(kManyRounds)).status(), OkStatus());
   absl::SleepFor(absl::Milliseconds(500));
   cluster.Freeze("bob");
   absl::SleepFor(absl::Seconds(30));
