@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "worker/stored_json.h"
+
 namespace moose {
 
 namespace fs = std::filesystem;
@@ -24,11 +26,7 @@ Status WriteRecord(const fs::path& path, Json record) {
 Status ReadRecord(const fs::path& path, absl::FunctionRef<Status(const Json&)> take) {
   ASSIGN_OR_RETURN(const Buffer bytes, ReadFile(path));
   try {
-    // No record has a float, and reading a large one as an integer is undefined.
-    const Json record = Json::parse(bytes.view(), [](int, Json::parse_event_t, Json& value) {
-      if (value.is_number_float()) value = "not an integer";
-      return true;
-    });
+    const Json record = ParseStoredJson<Json>(bytes.view());
     const int version = record.at("version");
     if (version == kStateVersion) return At(path.string(), take(record));
     return Error(StatusCode::kFailedPrecondition,

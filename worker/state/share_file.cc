@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ir/crypto.h"
+#include "worker/stored_json.h"
 
 namespace moose {
 namespace {
@@ -26,7 +27,7 @@ std::string_view TakeLine(std::string_view& text) {
 }
 
 StatusOr<StoredPart> TakeSave(std::string_view& text) try {
-  const Json header = Json::parse(TakeLine(text));
+  const Json header = ParseStoredJson<Json>(TakeLine(text));
   StoredPart save{header.at("sharing"), header.at("value"),       header.at("settled"),
                   header.at("type"),    header.at("signed_bits"), header.at("holder"),
                   header.at("others")};
