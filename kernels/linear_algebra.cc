@@ -48,6 +48,14 @@ struct ProductSize {
   int64_t stack, rows, terms, columns;
 };
 
+// On AMD's family 17h, scalar code multiplies half again as fast as AVX2 does.
+Cpu ForWideProducts(Cpu cpu) {
+#if MOOSE_X86
+  if (__builtin_cpu_is("amdfam17h")) return Cpu::kPortable;
+#endif
+  return cpu;
+}
+
 template <typename T>
 Kernel RingProduct(ProductSize size, Variant<Gemm<T>> gemm) {
   return Infallible(Kernel::Kind::kWhole, "gemm", gemm.needs, [=](const KernelArguments& a) {
@@ -115,7 +123,8 @@ Resolution ResolveLinearAlgebra(const KernelCall& call) {
   if ((call.op() != Op::kDot && call.op() != Op::kMatMul) || kFixed.Has(dtype)) return std::nullopt;
   const ProductSize size(call);
   if (dtype == DType::kRing64) return RingProduct<uint64_t>(size, ChooseGemm64(call.cpu()));
-  if (dtype == DType::kRing128) return RingProduct<uint128>(size, ChooseGemm128(call.cpu()));
+  if (dtype == DType::kRing128)
+    return RingProduct<uint128>(size, ChooseGemm128(ForWideProducts(call.cpu())));
   return VisitFloat(dtype, [&]<typename T>(T) { return FloatProduct<T>(size); });
 }
 
