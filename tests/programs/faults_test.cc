@@ -31,17 +31,19 @@ struct Relayed {
   std::unique_ptr<RemoteRuntime> client;
 };
 
-TEST(FaultsTest, ARunWaitsForAWorkerAndGoesOnSoonAfterItsStart) {
+void ALateWorkerIsWaitedFor(int seconds) {
   Cluster cluster;
   cluster.worker("bob").Signal(SIGKILL);
   cluster.worker("bob").Wait();
   const auto client = cluster.Connect();
   auto run = std::async([&] { return client->Run(Product(2, 3)); });
-  ASSERT_EQ(run.wait_for(std::chrono::seconds(3)), std::future_status::timeout);
+  ASSERT_EQ(run.wait_for(std::chrono::seconds(seconds)), std::future_status::timeout);
   cluster.Start("bob");
   ASSERT_EQ(run.wait_for(std::chrono::seconds(2)), std::future_status::ready);
   EXPECT_EQ(ProductIn(run.get()), 6);
 }
+
+TEST(FaultsTest, ARunWaitsForAWorkerAndGoesOnSoonAfterItsStart) { ALateWorkerIsWaitedFor(3); }
 
 void ASilentWorkerIsNamed() {
   Cluster cluster;
@@ -119,22 +121,11 @@ void AFrozenWorkerIsNamedEverywhere() {
   }
 }
 
-void AVeryLateWorkerIsWaitedFor() {
-  Cluster cluster;
-  cluster.worker("bob").Signal(SIGKILL);
-  cluster.worker("bob").Wait();
-  const auto client = cluster.Connect();
-  auto run = std::async([&] { return client->Run(Product(2, 3)); });
-  ASSERT_EQ(run.wait_for(std::chrono::seconds(25)), std::future_status::timeout);
-  cluster.Start("bob");
-  EXPECT_EQ(ProductIn(run.get()), 6);
-}
-
 // Together, since each waits half a minute. tests/programs/run runs this beside all other tests.
 TEST(WaitingTest, SilenceEndsASessionButSlownessDoesNot) {
   const std::jthread slow_link(ASlowLinkIsWaitedFor), slow_work(SlowWorkIsWaitedFor),
       beforehand(ALinkThatWasSilentBeforehandIsNamed), frozen(AFrozenWorkerIsNamedEverywhere),
-      late(AVeryLateWorkerIsWaitedFor);
+      late(ALateWorkerIsWaitedFor, 25);
   ASilentWorkerIsNamed();
 }
 
@@ -208,6 +199,35 @@ TEST(FaultsTest, AWorkerWhoseDiskIsFullKeepsTheOldFileAndGoesOn) {
   EXPECT_THAT(Message(client->Run(SubmissionOf(kLargeSave)).status()), HasSubstr("u = Save"));
   EXPECT_EQ(cluster.folder().Read("alice/kept.csv"), "a\n7\n");
   EXPECT_EQ(ProductIn(client->Run(Product(2, 3))), 6);
+}
+
+// Alice has written her draft, and cannot put it in place before bob has finished.
+TEST(FaultsTest, AWorkerThatIsKilledWhileSavingKeepsTheOldFile) {
+  Cluster cluster;
+  const std::string program = std::string(kLargeSave) + R"(
+    t = Constant{value = HostShape([3000, 3000])}: () -> HostShape @Host(bob)
+    r = Sample{}: (HostShape) -> HostRing128Tensor (t) @Host(bob)
+    y = Dot: (HostRing128Tensor, HostRing128Tensor) -> HostRing128Tensor (r, r) @Host(bob)
+    z = Output{tag = "z"}: (HostRing128Tensor) -> HostRing128Tensor (y) @Host(bob))";
+  cluster.Approve(cluster.folder().Write("save.moose", program));
+  cluster.folder().Write("alice/kept.csv", "a\n7\n");
+  ASSERT_EQ(cluster.Connect()->Launch(SubmissionOf(program)).status(), OkStatus());
+  const auto has_draft = [&] {
+    std::error_code gone;
+    for (const auto& fd : std::filesystem::directory_iterator(
+             fmt::format("/proc/{}/fd", cluster.worker("alice").id()))) {
+      const std::string target = std::filesystem::read_symlink(fd, gone);
+      if (target.find("/alice/") != std::string::npos) return true;
+    }
+    return false;
+  };
+  for (const absl::Time end = absl::Now() + absl::Seconds(20); !has_draft();) {
+    ASSERT_LT(absl::Now(), end);
+    absl::SleepFor(absl::Milliseconds(1));
+  }
+  cluster.worker("alice").Signal(SIGKILL);
+  cluster.worker("alice").Wait();
+  EXPECT_EQ(cluster.folder().Read("alice/kept.csv"), "a\n7\n");
 }
 
 // A limit on file sizes stands for a full disk where its signal is ignored, and otherwise kills
