@@ -57,8 +57,8 @@ class Planner {
     bool stored = false;  // Whether anything but the tiles of its own task reads it.
     bool ready = false;   // Of a value that is fetched on first use.
     bool leaves_task = false;
-    bool is_lazy_alias =
-        false;  // Made at its first use, so that it parts no tiles from each other.
+    // Made at its first use, so that it parts no tiles from each other.
+    bool is_lazy_alias = false;
   };
 
   // Nodes that run together: tile kernels on equally many elements, or one other node.
