@@ -295,19 +295,6 @@ std::vector<ClassifiedSend> ClassifySends(const Graph& source, const Schedule& s
   return messages;
 }
 
-Status CheckDisclosures(const Graph& source, const Schedule& schedule) {
-  for (const ClassifiedSend& message : ClassifySends(source, schedule)) {
-    if (message.kind != Kind::kUnexplained) continue;
-    const Node& send = schedule.graph[message.send];
-    return Error(StatusCode::kInternal,
-                 "{}: {} sends {} a {} that has no fresh pad, and that the program does not "
-                 "disclose to it",
-                 source.Describe(send.origin), source.roles[message.sender],
-                 source.roles[message.receiver], ToString(schedule.graph[send.operands[0]].value));
-  }
-  return OkStatus();
-}
-
 std::string DescribeDisclosures(const Graph& source, const Schedule& schedule) {
   std::vector<std::string> learns(source.roles.size());
   for (const auto& [role, value, operation] : DeclaredDisclosures(source)) {

@@ -46,9 +46,6 @@ struct ClassifiedSend {
 // In the order of the graph. `schedule` was compiled from `source`. Linear for each receiver.
 std::vector<ClassifiedSend> ClassifySends(const Graph& source, const Schedule& schedule);
 
-// Refuses a schedule with an unexplained message, and names its operation.
-Status CheckDisclosures(const Graph& source, const Schedule& schedule);
-
 // What each party learns, by source operation, as lines of text.
 std::string DescribeDisclosures(const Graph& source, const Schedule& schedule);
 

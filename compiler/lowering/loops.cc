@@ -20,7 +20,7 @@ int64_t TripCount(const Node& loop, const std::vector<Dims>& shapes) {
   return shapes[0][0] == 0 ? 0 : (shapes[0][0] - 1) / size + 1;
 }
 
-void CheckSameType(DType ring, int fractional, DType next_ring, int next_fractional) {
+void CheckKeepsPrecision(DType ring, int fractional, DType next_ring, int next_fractional) {
   if (ring == next_ring && fractional == next_fractional) return;
   Refuse(InvalidArgument("a carried value must keep its precision: Cast it back"));
 }
@@ -111,13 +111,13 @@ Lowerer::Value Lowerer::Next(const Node& next) {
   for (size_t i = 0; i < last.copies.size(); ++i) {
     const Clear& first = carry.copies[i];
     Clear& x = last.copies[i];
-    CheckSameType(first.wire.dtype(), first.precision.fractional, x.wire.dtype(),
-                  x.precision.fractional);
+    CheckKeepsPrecision(first.wire.dtype(), first.precision.fractional, x.wire.dtype(),
+                        x.precision.fractional);
     x = {builder_.Next(first.wire, x.wire), first.dtype, first.precision, first.bound};
   }
   for (Number& x : last.sharings) {
     const Number& first = carry.sharings[0];
-    CheckSameType(first.ring(), first.fractional(), x.ring(), x.fractional());
+    CheckKeepsPrecision(first.ring(), first.fractional(), x.ring(), x.fractional());
     x = moose::Next(first, x);
   }
   return last;

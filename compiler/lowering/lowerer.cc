@@ -4,6 +4,7 @@
 
 #include "compiler/edges.h"
 #include "compiler/lowering.h"
+#include "compiler/lowering/loop_slices.h"
 #include "ir/infer.h"
 #include "protocols/order.h"
 #include "protocols/sharing.h"
@@ -378,12 +379,19 @@ Lowerer::Value Lowerer::LowerSecret(NodeId id, Parties& parties) {
   }
   Value result{.faults = InheritFaults(node, operands)};
   parties.guard.Begin(conditional_[id], node.Flag("saturate"), !used_[id]);
-  const Number& z = result.sharings.emplace_back(
-      IsOnRows(node.op)
-          ? RowsOnShares(node, operands, values_[node.operands[0]].dtype, shape, parties.orderings)
-      : kRings.Has(main) || main == DType::kUint64
-          ? LowerIntegersOnShares(node, main, operands, shape, constants_)
-          : LowerOnShares(node, operands, shape, constants_));
+  const auto lower = [&] {
+    if (node.op == Op::kCarry) return operands.back();
+    if (IsLoopSlice(node.op)) return LoopSliceOnShares(node, operands);
+    if (IsOnRows(node.op)) {
+      const DType first = values_[node.operands[0]].dtype;
+      return RowsOnShares(node, operands, first, shape, parties.orderings);
+    }
+    if (kRings.Has(main) || main == DType::kUint64) {
+      return LowerIntegersOnShares(node, main, operands, shape, constants_);
+    }
+    return LowerOnShares(node, operands, shape, constants_);
+  };
+  const Number& z = result.sharings.emplace_back(lower());
   std::ranges::move(parties.guard.End(), std::back_inserter(result.faults));
   if (!conditional_[id] || result.faults.size() > kMostConditionalFaults) {
     for (const Fault& fault : std::exchange(result.faults, {})) parties.guard.Enforce(fault);

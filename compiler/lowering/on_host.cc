@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "compiler/lowering/forest.h"
+#include "compiler/lowering/loop_slices.h"
 #include "compiler/lowering/picking.h"
 #include "compiler/lowering/rows.h"
 #include "compiler/lowering/values.h"
@@ -183,6 +184,8 @@ Wire LowerPlain(Builder& builder, const Node& node, RoleId host, const std::vect
 Clear LowerOnHost(Builder& builder, const Node& node, RoleId host,
                   std::span<const Clear> operands) {
   if (IsArrangement(node.op)) return Arranged(node, operands);
+  if (node.op == Op::kCarry) return operands.back();
+  if (IsLoopSlice(node.op)) return LoopSliceOnHost(node, operands);
   if (IsOnRows(node.op)) return RowsOnHost(node, operands);
   std::vector<Wire> wires;
   for (const Clear& operand : operands) wires.push_back(operand.wire);

@@ -4,8 +4,8 @@ namespace moose {
 
 bool IsOnRows(Op op) {
   using enum Op;
-  constexpr Op kOps[] = {kCarry,   kSliceAt, kSetAt, kSort,    kArgsort, kSortBy, kGather,
-                         kShuffle, kCumSum,  kSumTo, kScatter, kJoin,    kGroupBy};
+  constexpr Op kOps[] = {kSort,   kArgsort, kSortBy,  kGather, kShuffle,
+                         kCumSum, kSumTo,   kScatter, kJoin,   kGroupBy};
   return std::ranges::count(kOps, op) > 0;
 }
 
@@ -31,28 +31,6 @@ Layout KeysInLines(const Node& node, const Dims& keys, const Dims& x) {
   Refuse(
       InvalidArgument("keys of shape {} cannot order shape {}: they must have that shape, or [{}]",
                       ToString(keys), ToString(x), lines.dims.back()));
-}
-
-Dims SlicedDims(const Node& node, Wire index, const Dims& dims) {
-  const int axis = OrRefuse(ResolveAxis(node.Int("axis"), dims));
-  Dims sliced = dims;
-  if (const int64_t* size = node.GetIf<int64_t>("size")) {
-    sliced[axis] = *size;
-    if (const Status status = CheckDims(sliced); !status.ok()) Refuse(status);
-    return sliced;
-  }
-  const int64_t count = index.builder().graph().loops[index.loop()].count;
-  if (count > dims[axis]) {
-    Refuse(InvalidArgument("the loop runs {} times, but axis {} of shape {} is shorter", count,
-                           axis, ToString(dims)));
-  }
-  sliced.erase(sliced.begin() + axis);
-  return sliced;
-}
-
-Wire SlicedAt(const Node& node, Wire index, Wire x) {
-  const Dims dims = SlicedDims(node, index, x.dims());
-  return View(Emit(Op::kSliceAt, {index, x}, node.attributes), Layout::Dense(dims));
 }
 
 Layout IdsOfRows(DType dtype, const Dims& ids, const Dims& rows) {

@@ -1,5 +1,5 @@
-// The operators that slice by a loop, scatter, order, join or group, on a host and on shares. Their
-// operands differ in type, so they take them as they are.
+// The operators that scatter, order, join or group, on a host and on shares. Their operands differ
+// in type, so they take them as they are.
 #pragma once
 
 #include <map>
@@ -36,10 +36,6 @@ struct AlongLastAxis {
 
 // The view that lays a SortBy's keys out like x's lines.
 Layout KeysInLines(const Node& node, const Dims& keys, const Dims& x);
-
-// A SliceAt or SetAt of one part, given the loop's index at its host.
-Dims SlicedDims(const Node& node, Wire index, const Dims& dims);
-Wire SlicedAt(const Node& node, Wire index, Wire x);
 
 // The view that makes a vector of the ids of a table with such rows.
 Layout IdsOfRows(DType dtype, const Dims& ids, const Dims& rows);

@@ -36,14 +36,6 @@ Wire Ordered(const Node& node, Wire first, Wire x) {
   });
 }
 
-void CheckSameType(const Clear& x, const Clear& y) {
-  if (x.dtype == y.dtype && x.wire.dtype() == y.wire.dtype() &&
-      x.precision.fractional == y.precision.fractional) {
-    return;
-  }
-  Refuse(InvalidArgument("the values must have one type and precision: Cast them"));
-}
-
 Wire Range(Wire x, int axis, int64_t start, int64_t length) {
   return View(x, Layout::Range(x.dims(), axis, start, length));
 }
@@ -108,15 +100,6 @@ Clear RowsOnHost(const Node& node, std::span<const Clear> operands) {
   Clear x = operands.back();
   const Dims dims = x.wire.dims();
   switch (node.op) {
-    case Op::kCarry: return x;
-    case Op::kSliceAt: x.wire = SlicedAt(node, first, x.wire); return x;
-    case Op::kSetAt: {
-      const Clear& whole = operands[1];
-      CheckSameType(whole, x);
-      const Wire value = BroadcastTo(x.wire, SlicedDims(node, first, whole.wire.dims()));
-      return {Emit(Op::kSetAt, {first, whole.wire, value}, node.attributes), x.dtype, x.precision,
-              x.bound.Or(whole.bound)};
-    }
     case Op::kCumSum:
       return SumBy(x, dims[OrRefuse(ResolveAxis(node.Int("axis"), dims))],
                    [&](Wire part) { return Emit(Op::kCumSum, {part}, node.attributes); });

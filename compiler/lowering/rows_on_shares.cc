@@ -10,14 +10,6 @@
 namespace moose {
 namespace {
 
-void CheckSameType(const Number& x, const Number& y) {
-  if (x.ring() == y.ring() && x.fixed.has_value() == y.fixed.has_value() &&
-      x.fractional() == y.fractional()) {
-    return;
-  }
-  Refuse(InvalidArgument("the values must have one type and precision: Cast them"));
-}
-
 const Ordering& OrderOf(const Node& node, const Number& keys, DType dtype, const Dims& x,
                         Orderings& orderings) {
   const Number lines = View(keys, KeysInLines(node, keys.shares.dims, x));
@@ -73,32 +65,6 @@ Number Gathered(const Node& node, const Number& indices, DType dtype, const Numb
   return x.With(along(x.shares, gather), x.bound);
 }
 
-// A value that does not change in the loop is opened once, before it.
-Number SlicedAt(const Node& node, const Shared& index, const Number& x) {
-  const auto slice = [&](Wire part) { return SlicedAt(node, index.CopyAt(part.host()), part); };
-  const Dims dims = SlicedDims(node, index.dealers_copy, x.shares.dims);
-  Number z = x.With(MapLinear(Masked(x.shares), dims, slice), x.bound);
-  if (x.owners_copy) z.owners_copy = slice(x.owners_copy);
-  return z;
-}
-
-Number SetAt(const Node& node, const Shared& index, const Number& x, const Number& value) {
-  CheckSameType(x, value);
-  Builder& builder = index.trio->builder();
-  const Dims &dims = x.shares.dims, one = SlicedDims(node, index.dealers_copy, dims);
-  const auto set = [&](RoleId host, Wire whole, Wire part) {
-    return Emit(Op::kSetAt,
-                {index.CopyAt(host), builder.Solid(whole, host, x.ring(), dims),
-                 builder.Solid(part, host, x.ring(), one)},
-                node.attributes);
-  };
-  const Shared others =
-      MapLinear(Masked(x.shares), dims, [&](Wire part) { return set(part.host(), part, {}); });
-  const Shared placed =
-      MapLinear(Masked(value.shares), dims, [&](Wire part) { return set(part.host(), {}, part); });
-  return x.With(others + placed, x.bound.Or(value.bound));
-}
-
 Number ByColumns(const Number& matrix) { return View(matrix, Transposed(matrix.shares.dims)); }
 
 Number Joined(const Node& node, std::span<const Number> operands) {
@@ -135,9 +101,6 @@ Number RowsOnShares(const Node& node, std::span<const Number> operands, DType fi
   const Number& x = operands.back();
   const Dims& dims = x.shares.dims;
   switch (node.op) {
-    case Op::kCarry: return x;
-    case Op::kSliceAt: return SlicedAt(node, operands[0].shares, x);
-    case Op::kSetAt: return SetAt(node, operands[0].shares, operands[1], x);
     case Op::kCumSum:
       return SumBy(x, dims[OrRefuse(ResolveAxis(node.Int("axis"), dims))], dims,
                    [&](Wire part) { return Emit(Op::kCumSum, {part}, node.attributes); });

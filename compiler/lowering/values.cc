@@ -3,6 +3,23 @@
 #include <cmath>
 
 namespace moose {
+namespace {
+
+void RefuseUnlessSameType(bool same) {
+  if (!same) Refuse(InvalidArgument("the values must have one type and precision: Cast them"));
+}
+
+}  // namespace
+
+void CheckSameType(const Clear& x, const Clear& y) {
+  RefuseUnlessSameType(x.dtype == y.dtype && x.wire.dtype() == y.wire.dtype() &&
+                       x.precision.fractional == y.precision.fractional);
+}
+
+void CheckSameType(const Number& x, const Number& y) {
+  RefuseUnlessSameType(x.ring() == y.ring() && x.fixed.has_value() == y.fixed.has_value() &&
+                       x.fractional() == y.fractional());
+}
 
 DType WorkingRing(DType dtype, Precision precision) {
   const bool narrow = dtype == DType::kFixed64 && precision.integral + precision.fractional <= 32;

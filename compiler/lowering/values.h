@@ -33,6 +33,10 @@ Precision SharedInputPrecision(const Type& type);
 Precision EncodedPrecision(const Node& fixedpoint_encode);
 inline constexpr Precision kDecryptedPrecision{24, 40};
 
+// Each refuses values that differ in type or precision.
+void CheckSameType(const Clear& x, const Clear& y);
+void CheckSameType(const Number& x, const Number& y);
+
 // Whether a product or mean keeps its operands' fractional bits. On any type but Tensor<...> it
 // doubles them, and the program truncates.
 bool KeepsPrecision(const Node& node);

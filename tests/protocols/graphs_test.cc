@@ -5,11 +5,11 @@
 #include <random>
 #include <set>
 
-#include "compiler/disclosure.h"
 #include "compiler/explain.h"
 #include "compiler/lowering.h"
 #include "compiler/passes.h"
 #include "compiler/plan.h"
+#include "tests/support/disclosure_check.h"
 #include "tests/support/program_text.h"
 #include "tests/support/simulator.h"
 

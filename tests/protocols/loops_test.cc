@@ -4,9 +4,9 @@
 #include <atomic>
 #include <set>
 
-#include "compiler/disclosure.h"
 #include "ir/formats.h"
 #include "tests/support/cluster.h"
+#include "tests/support/disclosure_check.h"
 
 namespace moose::test {
 namespace {

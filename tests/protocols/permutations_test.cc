@@ -4,10 +4,10 @@
 #include <cmath>
 #include <map>
 
-#include "compiler/disclosure.h"
 #include "protocols/rows/sort.h"
 #include "tests/protocols/bench.h"
 #include "tests/support/cluster.h"
+#include "tests/support/disclosure_check.h"
 
 namespace moose::test {
 namespace {

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <random>
 
-#include "compiler/disclosure.h"
 #include "compiler/memory_estimate.h"
 #include "tests/reals/sweep.h"
+#include "tests/support/disclosure_check.h"
 
 namespace moose::test {
 namespace {
