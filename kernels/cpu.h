@@ -11,6 +11,7 @@
 #if defined(__x86_64__)
 #define MOOSE_X86 1
 #define MOOSE_AVX2 gnu::target("avx2,bmi2,fma,aes,pclmul")
+#define MOOSE_AVX2_VAES gnu::target("avx2,bmi2,fma,aes,pclmul,vaes")
 #define MOOSE_AVX512                                                                       \
   gnu::target(                                                                             \
       "avx2,bmi2,fma,aes,pclmul,avx512f,avx512dq,avx512bw,avx512vl,avx512ifma,avx512vbmi," \

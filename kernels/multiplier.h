@@ -38,6 +38,17 @@ struct Multiplier : WholeMultiplier<T, 1> {
 
 #if MOOSE_X86
 
+// Of each word's lower half, in full.
+[[MOOSE_AVX2]] inline void AddLowerProduct(Words<4>& sum, const Words<4>& a, const Words<4>& b) {
+  sum += Words<4>(_mm256_mul_epu32(__m256i(a), __m256i(b)));
+}
+
+// Of each half apart, modulo 2^32.
+[[MOOSE_AVX2]] inline void AddProductsOfHalves(Words<4>& sums, const Words<4>& a,
+                                               const Words<4>& b) {
+  sums = Words<4>(_mm256_add_epi32(__m256i(sums), _mm256_mullo_epi32(__m256i(a), __m256i(b))));
+}
+
 template <>
 struct Multiplier<uint64_t, Cpu::kAvx512> : WholeMultiplier<uint64_t, 8> {
   static constexpr int kRows = 8, kVectors = 2, kStrassenFrom = 1280;
@@ -52,10 +63,8 @@ struct Multiplier<uint64_t, Cpu::kAvx2> : WholeMultiplier<uint64_t, 4> {
   };
 
   [[MOOSE_AVX2]] static void MultiplyAdd(Sums& sums, const Limbs& a, const Limbs& b) {
-    const auto x = __m256i(a[0]), y = __m256i(b[0]);
-    const auto crossed = _mm256_mullo_epi32(x, _mm256_shuffle_epi32(y, 0b10'11'00'01));
-    sums.lower += V(_mm256_mul_epu32(x, y));
-    sums.crossed = V(_mm256_add_epi32(__m256i(sums.crossed), crossed));
+    AddLowerProduct(sums.lower, a[0], b[0]);
+    AddProductsOfHalves(sums.crossed, a[0], V(_mm256_shuffle_epi32(__m256i(b[0]), 0b10'11'00'01)));
   }
   static V Combine(const Sums& sums) {
     return sums.lower + ((sums.crossed + (sums.crossed >> 32)) << 32);
@@ -106,32 +115,48 @@ struct Multiplier<uint128, Cpu::kAvx512> : Batches<uint128, 8> {
   }
 };
 
-// Five limbs of 26 bits, so that 32-bit multipliers take them and sums need no carries.
+// Limbs a0 to a4 of 26 bits, so that 32-bit multipliers take them and sums need no carries. They
+// lie in the halves of three words: (a1, a0), (a3, a4) and a2. The five products at 2^104 count
+// only modulo 2^24, so four of them take two multiplications of both halves at once.
 template <>
 struct Multiplier<uint128, Cpu::kAvx2> : Batches<uint128, 4> {
   static constexpr int kRows = 1, kVectors = 1, kStrassenFrom = 192;
   using Limb = uint64_t;
-  using Limbs = std::array<V, 5>;
-  using Sums = std::array<V, 5>;
+  using Limbs = std::array<V, 3>;
+  // By their weight, as a power of two.
+  struct Sums {
+    V at0, at26, at52, at78, at104;
+    V halves_at104;
+  };
 
   static Limbs Split(const Batch& x) {
     constexpr uint64_t kMask = LowBits(26);
-    return {x.lower & kMask, x.lower >> 26 & kMask, (x.lower >> 52 | x.upper << 12) & kMask,
-            x.upper >> 14 & kMask, x.upper >> 40};
+    return {(x.lower >> 26 & kMask) | (x.lower & kMask) << 32,
+            (x.upper >> 14 & kMask) | x.upper >> 40 << 32, (x.lower >> 52 | x.upper << 12) & kMask};
   }
   static void MultiplyAdd(Sums& sums, const Limbs& a, const Limbs& b) {
-    Unroll<5>(
-        [&](auto i) { Unroll<5 - i()>([&](int j) { AddProduct(sums[i + j], a[i], b[j]); }); });
+    const auto& [a1, a3, a2] = a;
+    const auto& [b1, b3, b2] = b;
+    const V a0 = a1 >> 32, b0 = b1 >> 32;
+    AddLowerProduct(sums.at0, a0, b0);
+    AddLowerProduct(sums.at26, a0, b1);
+    AddLowerProduct(sums.at52, a0, b2);
+    AddLowerProduct(sums.at78, a0, b3);
+    AddLowerProduct(sums.at26, a1, b0);
+    AddLowerProduct(sums.at52, a1, b1);
+    AddLowerProduct(sums.at78, a1, b2);
+    AddProductsOfHalves(sums.halves_at104, a1, b3);
+    AddLowerProduct(sums.at52, a2, b0);
+    AddLowerProduct(sums.at78, a2, b1);
+    AddLowerProduct(sums.at104, a2, b2);
+    AddLowerProduct(sums.at78, a3, b0);
+    AddProductsOfHalves(sums.halves_at104, a3, b1);
   }
   static Batch Combine(const Sums& sums) {
-    const V at26 = sums[1] + (sums[0] >> 26), at52 = sums[2] + (at26 >> 26);
-    return {(sums[0] & LowBits(26)) | (at26 & LowBits(26)) << 26 | at52 << 52,
-            (at52 >> 12) + (sums[3] << 14) + (sums[4] << 40)};
-  }
-
- private:
-  [[MOOSE_AVX2]] static void AddProduct(V& sum, const V& a, const V& b) {
-    sum += V(_mm256_mul_epu32(__m256i(a), __m256i(b)));
+    const V at26 = sums.at26 + (sums.at0 >> 26), at52 = sums.at52 + (at26 >> 26);
+    const V at104 = sums.at104 + sums.halves_at104 + (sums.halves_at104 >> 32);
+    return {(sums.at0 & LowBits(26)) | (at26 & LowBits(26)) << 26 | at52 << 52,
+            (at52 >> 12) + (sums.at78 << 14) + (at104 << 40)};
   }
 };
 

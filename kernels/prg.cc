@@ -17,6 +17,7 @@ namespace {
 
 constexpr size_t kBlockSize = 16;
 constexpr int kRounds = 10;
+constexpr int kBatch = 8;  // Vectors that are encrypted side by side.
 
 // OpenSSL's counter mode counts big-endian, so this encrypts the counters themselves.
 void FillWithOpenSsl(const Key& key, uint64_t stream, uint64_t block, std::byte* out, size_t size) {
@@ -61,6 +62,15 @@ void FillWithOpenSsl(const Key& key, uint64_t stream, uint64_t block, std::byte*
                                      : _mm_aesenclast_si128(x, key));
 }
 
+[[MOOSE_AVX2_VAES]] void Round(Words<4>& state, const Key& round_key, int round) {
+  const auto key =
+      _mm256_broadcastsi128_si256(_mm_load_si128(reinterpret_cast<const __m128i*>(&round_key)));
+  const auto x = __m256i(state);
+  state = Words<4>(round == 0        ? x ^ key
+                   : round < kRounds ? _mm256_aesenc_epi128(x, key)
+                                     : _mm256_aesenclast_epi128(x, key));
+}
+
 [[MOOSE_AVX512]] void Round(Words<8>& state, const Key& round_key, int round) {
   const auto key = _mm512_maskz_broadcast_i32x4(
       0xffff, _mm_load_si128(reinterpret_cast<const __m128i*>(&round_key)));
@@ -85,6 +95,33 @@ void EncryptNext(const Key* round_keys, V& counters, std::byte* out) {
   Unroll<kCount>([&](int i) { StoreWords(out + i * sizeof(V), states[i]); });
 }
 
+template <typename V>
+void FillWithVectors(const Key* round_keys, uint64_t stream, uint64_t first_block, std::byte* out,
+                     size_t size) {
+  V counters{};
+  Unroll<kWordsIn<V>>([&](int i) { counters[i] = i % 2 ? stream : first_block + i / 2; });
+  for (; size >= kBatch * sizeof(V); size -= kBatch * sizeof(V), out += kBatch * sizeof(V)) {
+    EncryptNext<kBatch>(round_keys, counters, out);
+  }
+  for (; size >= sizeof(V); size -= sizeof(V), out += sizeof(V)) {
+    EncryptNext<1>(round_keys, counters, out);
+  }
+  if (size == 0) return;
+  std::byte last[sizeof(V)];
+  EncryptNext<1>(round_keys, counters, last);
+  std::memcpy(out, last, size);
+}
+
+// For CPUs with vector AES but no AVX-512. It fills whole batches only, so the code for other AVX2
+// CPUs runs, and is tested, on these too. Returns the number of bytes.
+[[MOOSE_AVX2_VAES, gnu::flatten]] size_t FillBatchesWithVaes(const Key* round_keys, uint64_t stream,
+                                                             uint64_t first_block, std::byte* out,
+                                                             size_t size) {
+  size -= size % (kBatch * sizeof(Words<4>));
+  FillWithVectors<Words<4>>(round_keys, stream, first_block, out, size);
+  return size;
+}
+
 #endif
 
 struct FillKernel {
@@ -95,20 +132,11 @@ struct FillKernel {
       FillWithOpenSsl(round_keys[0], stream, first_block, out, size);
     } else {
 #if MOOSE_X86
-      using V = Words<kCpu == Cpu::kAvx512 ? 8 : 2>;
-      constexpr int kBatch = 8;
-      V counters{};
-      Unroll<kWordsIn<V>>([&](int i) { counters[i] = i % 2 ? stream : first_block + i / 2; });
-      for (; size >= kBatch * sizeof(V); size -= kBatch * sizeof(V), out += kBatch * sizeof(V)) {
-        EncryptNext<kBatch>(round_keys, counters, out);
-      }
-      for (; size >= sizeof(V); size -= sizeof(V), out += sizeof(V)) {
-        EncryptNext<1>(round_keys, counters, out);
-      }
-      if (size == 0) return;
-      std::byte last[sizeof(V)];
-      EncryptNext<1>(round_keys, counters, last);
-      std::memcpy(out, last, size);
+      const size_t done = kCpu == Cpu::kAvx2 && __builtin_cpu_supports("vaes")
+                              ? FillBatchesWithVaes(round_keys, stream, first_block, out, size)
+                              : 0;
+      FillWithVectors<Words<kCpu == Cpu::kAvx512 ? 8 : 2>>(
+          round_keys, stream, first_block + done / kBlockSize, out + done, size - done);
 #endif
     }
   }

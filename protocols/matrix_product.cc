@@ -26,30 +26,64 @@ bool SkipsSettling(const Shared& x, int64_t other_extent) {
              x.trio->BitsPerRound();
 }
 
-// The same parts under other extents, which unlike View keeps the terms as they are.
-Shared Reshaped(const Shared& x, const Dims& dims) {
-  const auto reshape = [&](Wire part) {
-    return View(BroadcastTo(part, x.dims), Layout::Dense(dims));
-  };
-  Shared z = x;
-  z.dims = dims;
-  z.known = x.known.Map(reshape);
-  z.mask = x.mask.Map(reshape);
-  for (Term& term : z.terms) {
-    if (term.factor) term.factor = term.factor->Map(reshape);
-    term.value = reshape(term.value);
+// Of a value without `own`. Unlike MapLinear, it keeps the terms as they are.
+Shared MapWires(Shared x, absl::FunctionRef<Wire(Wire)> map) {
+  x.known = x.known.Map(map);
+  x.mask = x.mask.Map(map);
+  for (Term& term : x.terms) {
+    if (term.factor) term.factor = term.factor->Map(map);
+    term.value = map(term.value);
   }
+  return x;
+}
+
+Shared Reshaped(const Shared& x, const Dims& dims) {
+  Shared z =
+      MapWires(x, [&](Wire part) { return View(BroadcastTo(part, x.dims), Layout::Dense(dims)); });
+  z.dims = dims;
+  return z;
+}
+
+// The low `bits` of x, in the narrowest ring that has them.
+Shared LowPart(const Shared& x, int bits) {
+  const DType ring = bits <= 64 ? DType::kRing64 : x.ring;
+  Shared z = MapWires(x, [&](Wire part) { return Cast(part, ring); });
+  z.ring = ring;
+  z.modulus = bits;
+  z.width = std::min(x.width, bits);
   return z;
 }
 
 // Every single product x[i,j]·y[j,k] by the elementwise rule, and then their sums.
-Shared TermByTerm(const Shared& x, const Shared& y, const Dims& result) {
+Pair TermByTerm(const Shared& x, const Shared& y, const Dims& result) {
   const int64_t terms = y.dims[0];
   const Shared products =
       Reshaped(x, {x.count() / terms, terms, 1}) * Reshaped(y, {terms, y.count() / terms});
-  return MapLinear(products, result, [&](Wire part) {
-    return View(Emit(Op::kSum, {part}, {1}), Layout::Dense(result));
-  });
+  return Shares(products).Map(
+      [&](Wire part) { return View(Emit(Op::kSum, {part}, {1}), Layout::Dense(result)); });
+}
+
+// What the wrap terms of a pending operand add to its product with a masked one. They are multiples
+// of 2^width, so the work is on the bits above that. Only the mask needs cross terms.
+Shared ProductOfWraps(const Bilinear& map, Shared wraps, bool are_left, const Shared& other) {
+  const DType ring = wraps.ring;
+  const int modulus = std::min(wraps.modulus, other.modulus), width = std::exchange(wraps.width, 0);
+  Shared z = Shared::Zero(*wraps.trio, ring, map.dims);
+  if (wraps.terms.empty() || width >= modulus) return z;
+  for (Term& term : wraps.terms) term.shift -= width;
+  wraps = LowPart(wraps, modulus - width);
+  Shared mask = LowPart(other, modulus - width);
+  const Pair known = Factor(mask).known, shares = Shares(wraps);
+  mask.known = {};
+
+  Pair sum = are_left ? TermByTerm(wraps, mask, map.dims) : TermByTerm(mask, wraps, map.dims);
+  for (const int i : {0, 1}) {
+    sum[i] = sum[i] + (are_left ? map(shares[i], known[i]) : map(known[i], shares[i]));
+  }
+  z.modulus = modulus;
+  z.width = width;
+  z.own = sum.Map([&](Wire part) { return Cast(part, ring); }) << width;
+  return z;
 }
 
 }  // namespace
@@ -62,7 +96,7 @@ MatrixProduct Dot(const Shared& x, const Shared& y, bool may_double) {
       const auto [masked, wrap] = MaskedAndRest(left_waits ? x : y);
       const auto [body, doubled] =
           Apply(map, left_waits ? masked : x, left_waits ? y : masked, may_double);
-      const Shared wraps = TermByTerm(left_waits ? wrap : x, left_waits ? y : wrap, map.dims);
+      const Shared wraps = ProductOfWraps(map, wrap, left_waits, left_waits ? y : x);
       return {body + wraps * (doubled ? 2 : 1), doubled};
     }
   }
