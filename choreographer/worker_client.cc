@@ -72,7 +72,8 @@ void WorkerClient::Adopt(const std::shared_ptr<Link>& link) {
         }
         return OkStatus();
       },
-      [this](const Status& status) { OnEnd(status.ok() ? Left() : status); });
+      [this](const Status& status) { OnEnd(status.ok() ? Left() : status); },
+      [this] { return !asking_.empty(); });
   for (auto& [ticket, reaching] : std::exchange(reaching_, {})) reaching.then(link->remote());
 }
 

@@ -1,8 +1,10 @@
 #include "networking/event_loop.h"
 
+#include <absl/container/inlined_vector.h>
 #include <absl/time/clock.h>
 #include <grpcpp/alarm.h>
 #include <grpcpp/completion_queue.h>
+#include <sched.h>
 
 #include <chrono>
 #include <system_error>
@@ -25,6 +27,13 @@ gpr_timespec ToGrpc(absl::Time time) {
   return gpr_time_from_micros(absl::ToUnixMicros(time), GPR_CLOCK_REALTIME);
 }
 
+// Under this policy a thread has its usual share of the cores, but does not take one from whoever
+// wakes it. A poller then delivers all that it has, and the answers can leave in one frame.
+void LetWakersGoOn() {
+  const sched_param none{};
+  if (sched_getscheduler(0) == SCHED_OTHER) sched_setscheduler(0, SCHED_BATCH, &none);
+}
+
 }  // namespace
 
 template <typename Poll>
@@ -36,7 +45,7 @@ void EventLoop::Lead(std::unique_lock<std::mutex>& lock, Poll poll) {
   leader_ = kNobody;
   leader_is_pooled_ = false;
   ++turns_;
-  OfferLead();
+  OfferLead(lock);
 }
 
 // Waking a core that sleeps takes as long as a round on a local network, so a poll begins awake.
@@ -57,40 +66,47 @@ class EventLoop::Waiter final : public Signal {
   void Notify() override {
     const std::lock_guard lock(loop_.turn_mutex_);
     if (notified_.exchange(true)) return;
-    // A thread that wakes under the guard would take the core, only to wait for that guard.
-    if (loop_.guard_owner_ == std::this_thread::get_id()) {
-      loop_.wakes_are_due_ = true;
-    } else {
-      wakes.notify_one();
-    }
+    if (waiting_) ++loop_.about_to_run_;
+    if (!loop_.PutsOffWakes()) wakes->notify_one();
     if (leading_ && loop_.leader_ != std::this_thread::get_id()) loop_.Interrupt();
   }
 
   bool Wait(absl::Time deadline) override {
     std::unique_lock lock(loop_.turn_mutex_);
-    while (!notified_ && absl::Now() < deadline) {
-      if (loop_.leader_ == kNobody) {
-        leading_ = true;
-        loop_.Lead(lock, [&] { loop_.PollUntil(deadline, [this] { return notified_.load(); }); });
-        leading_ = false;
-        return notified_.exchange(false);
-      }
-      loop_.followers_.push_back(this);
-      loop_.lead_wanted_ = true;
-      wakes.wait_until(lock, absl::ToChronoTime(deadline));
-      std::erase(loop_.followers_, this);
-    }
-    if (loop_.leader_ == kNobody) loop_.OfferLead();  // In case it was offered to this thread.
+    if (notified_.exchange(false)) return true;
+    waiting_ = true;
+    LeadOrFollow(lock, deadline);
+    waiting_ = false;
+    if (notified_) --loop_.about_to_run_;
     return notified_.exchange(false);
   }
 
   bool is_notified() const { return notified_; }
 
-  std::condition_variable wakes;
+  // Shared, so that it can be notified after the lock is released.
+  const std::shared_ptr<std::condition_variable> wakes =
+      std::make_shared<std::condition_variable>();
 
  private:
+  void LeadOrFollow(std::unique_lock<std::mutex>& lock, absl::Time deadline) {
+    while (!notified_ && absl::Now() < deadline) {
+      if (loop_.leader_ == kNobody) {
+        leading_ = true;
+        loop_.Lead(lock, [&] { loop_.PollUntil(deadline, [this] { return notified_.load(); }); });
+        leading_ = false;
+        return;
+      }
+      loop_.followers_.push_back(this);
+      loop_.lead_wanted_ = true;
+      wakes->wait_until(lock, absl::ToChronoTime(deadline));
+      std::erase(loop_.followers_, this);
+    }
+    if (loop_.leader_ == kNobody) loop_.OfferLead(lock);  // In case it was offered to this thread.
+  }
+
   EventLoop& loop_;
   std::atomic<bool> notified_ = false;
+  bool waiting_ = false;
   bool leading_ = false;
 };
 
@@ -108,7 +124,7 @@ EventLoop::Guard::~Guard() {
   const bool wakes_are_due = std::exchange(loop_.wakes_are_due_, false);
   loop_.guard_owner_ = kNobody;
   loop_.guard_mutex_.unlock();
-  if (wakes_are_due) loop_.WakeNotified();
+  if (wakes_are_due) loop_.WakeDue();
   if (loop_.backlog_ > 0) loop_.CatchUp();
 }
 
@@ -130,6 +146,7 @@ void EventLoop::Spawn(std::function<void()> task) {
   }
   tasks_.push_back(std::move(task));
   ++unfinished_tasks_;
+  ++about_to_run_;
 }
 
 void EventLoop::Stop() {
@@ -180,16 +197,44 @@ void EventLoop::After(absl::Duration delay, std::function<void()> callback) {
              }));
 }
 
+void EventLoop::PutOff(std::function<bool()> wanted, std::function<void()> step) {
+  if (sleeping_) return step();
+  put_off_.push_back({std::move(wanted), std::move(step), absl::Now() + kAwakeFor});
+  has_put_off_ = true;
+}
+
+void EventLoop::RunPutOff(bool all) {
+  const Guard guard(*this);
+  const absl::Time now = absl::Now();
+  // A step may put off another.
+  for (size_t i = 0; i < put_off_.size();) {
+    if (all || now >= put_off_[i].due || put_off_[i].wanted()) {
+      const std::function<void()> step = std::move(put_off_[i].run);
+      put_off_.erase(put_off_.begin() + static_cast<ptrdiff_t>(i));
+      step();
+    } else {
+      ++i;
+    }
+  }
+  has_put_off_ = !put_off_.empty();
+}
+
 bool EventLoop::PollOnce(absl::Time deadline) {
-  if (put_off_) {
+  if (deadline != absl::InfinitePast()) {
     const Guard guard(*this);
-    std::exchange(put_off_, nullptr)();
+    sleeping_ = put_off_.empty();
+    if (!sleeping_) {  // A step may be what this thread waits for, so it counts as an event.
+      RunPutOff(/*all=*/true);
+      return true;
+    }
+  } else if (has_put_off_) {
+    RunPutOff(/*all=*/false);
   }
   void* tag = nullptr;
   bool ok = false;
-  if (queue_.AsyncNext(&tag, &ok, ToGrpc(deadline)) != grpc::CompletionQueue::GOT_EVENT) {
-    return false;
-  }
+  const auto outcome = queue_.AsyncNext(&tag, &ok, ToGrpc(deadline));
+  sleeping_ = false;
+  if (outcome != grpc::CompletionQueue::GOT_EVENT) return false;
   // Reading the count also orders this after Then where TSan can see it, unlike gRPC's queue.
   MOOSE_CHECK(operations_ > 0);
   const Guard guard(*this);
@@ -208,11 +253,23 @@ void EventLoop::CatchUp() {
   });
 }
 
-void EventLoop::WakeNotified() {
-  const std::lock_guard lock(turn_mutex_);
+// A thread that wakes under the guard or a lock would take the core, only to wait for that.
+bool EventLoop::PutsOffWakes() {
+  if (guard_owner_ != std::this_thread::get_id()) return false;
+  wakes_are_due_ = true;
+  return true;
+}
+
+void EventLoop::WakeDue() {
+  absl::InlinedVector<std::shared_ptr<std::condition_variable>, 8> due;
+  std::unique_lock lock(turn_mutex_);
   for (Waiter* follower : followers_) {
-    if (follower->is_notified()) follower->wakes.notify_one();
+    if (follower->is_notified()) due.push_back(follower->wakes);
   }
+  const int recruits = std::exchange(unwoken_recruits_, 0);
+  lock.unlock();
+  for (const auto& wakes : due) wakes->notify_one();
+  for (int i = 0; i < recruits; ++i) idle_wakes_.notify_one();
 }
 
 // Makes the leader's poll return.
@@ -221,19 +278,25 @@ void EventLoop::Interrupt() {
   alarm->Set(&queue_, gpr_inf_past(GPR_CLOCK_MONOTONIC), Then([alarm](bool) {}));
 }
 
-void EventLoop::OfferLead() {
-  if (!followers_.empty()) followers_.front()->wakes.notify_one();
+void EventLoop::OfferLead(std::unique_lock<std::mutex>& lock) {
   if (standby_ == Standby::kParked || backlog_ > 0) standby_wakes_.notify_one();
+  if (followers_.empty()) return;
+  const std::shared_ptr<std::condition_variable> next = followers_.front()->wakes;
+  lock.unlock();
+  next->notify_one();
+  lock.lock();
 }
 
 // The life of a pooled thread.
 void EventLoop::Work() {
+  LetWakersGoOn();
   std::unique_lock lock(turn_mutex_);
   bool should_lead = false;
   while (!stopped_) {
     if (!tasks_.empty()) {
       std::function<void()> task = std::move(tasks_.front());
       tasks_.pop_front();
+      --about_to_run_;
       if (standby_ == Standby::kNone) Recruit();
       lock.unlock();
       std::exchange(task, nullptr)();
@@ -284,7 +347,11 @@ void EventLoop::Recruit() {
   }
   --idle_threads_;
   ++recruits_;
-  idle_wakes_.notify_one();
+  if (PutsOffWakes()) {
+    ++unwoken_recruits_;
+  } else {
+    idle_wakes_.notify_one();
+  }
 }
 
 }  // namespace moose

@@ -58,25 +58,36 @@ class EventLoop {
   // The tag for one gRPC operation.
   void* Then(std::function<void(bool ok)> callback);
   void After(absl::Duration delay, std::function<void()> callback);
-  // Once in a callback: puts off a step until the queue is next polled.
-  void BeforeNextPoll(std::function<void()> step) { put_off_ = std::move(step); }
+  // Puts off a step until a poll finds it `wanted`. In any case it runs at the first poll after
+  // half a millisecond, and no poller sleeps while it is left.
+  void PutOff(std::function<bool()> wanted, std::function<void()> step);
+  // Whether tasks, or threads whose Signal has come, have yet to go on.
+  bool others_are_about_to_run() const { return about_to_run_ > 0; }
   // Counts the streams that have bytes waiting behind a write. They cannot wait for the standby.
   void AddBacklog(int streams) { backlog_ += streams; }
 
  private:
   class Waiter;
+  struct PutOffStep {
+    std::function<bool()> wanted;
+    std::function<void()> run;
+    absl::Time due;
+  };
 
+  void RunPutOff(bool all);
   bool PollOnce(absl::Time deadline);
   template <typename Done>
   void PollUntil(absl::Time deadline, Done done);
   void CatchUp();
-  void WakeNotified();
+  // Returns whether this thread holds the guard, and so leaves its wake-ups to the guard's end.
+  bool PutsOffWakes();
+  void WakeDue();
   void Interrupt();
 
   // These need `turn_mutex_`, and some release it for a while.
   template <typename Poll>
   void Lead(std::unique_lock<std::mutex>& lock, Poll poll);
-  void OfferLead();
+  void OfferLead(std::unique_lock<std::mutex>& lock);
   void Work();
   bool StandBy(std::unique_lock<std::mutex>& lock);
   void Recruit();
@@ -84,13 +95,16 @@ class EventLoop {
   grpc::CompletionQueue& queue_;
   std::atomic<int> backlog_ = 0;
   std::atomic<int> operations_ = 0;
-  std::function<void()> put_off_;  // The leader's alone.
+  std::atomic<int> about_to_run_ = 0;
+  std::atomic<bool> has_put_off_ = false;
+  std::atomic<bool> sleeping_ = false;  // Set under the guard.
 
   std::recursive_mutex guard_mutex_;
   int guard_depth_ = 0;
   std::atomic<std::thread::id> guard_owner_;
   bool wakes_are_due_ = false;
   bool stopping_ = false;
+  std::vector<PutOffStep> put_off_;
   absl::flat_hash_set<grpc::Alarm*> timers_;
   Signal* drained_ = nullptr;
 
@@ -105,6 +119,7 @@ class EventLoop {
   enum class Standby : uint8_t { kNone, kWatching, kParked } standby_ = Standby::kNone;
   int idle_threads_ = 0;
   int recruits_ = 0;
+  int unwoken_recruits_ = 0;
   bool stopped_ = false;
   std::condition_variable standby_wakes_, idle_wakes_, tasks_finished_;
   std::vector<std::thread> threads_;

@@ -71,6 +71,7 @@ class FrameReader {
   Status Read(std::span<const std::string_view> slices, absl::FunctionRef<Status(Parcel)> deliver);
 
   bool ended() const { return ended_; }
+  bool is_midway() const { return !unfinished_.empty(); }
 
  private:
   struct Unfinished {

@@ -205,7 +205,8 @@ class Router final : public GrpcNetwork, Courier {
         [this, peer, &from = *link](Parcel parcel) {
           return Receive(peer, from, std::move(parcel));
         },
-        [this, peer, ended = link.get()](const Status& status) { OnEnd(peer, ended, status); });
+        [this, peer, ended = link.get()](const Status& status) { OnEnd(peer, ended, status); },
+        [this, identity = peer.identity] { return mailroom_.Awaits(identity); });
     if (remote.dialled) {
       wire::Letter opening;
       opening.set_opening(is_first || restarted ? wire::Letter::ONLY_LINK

@@ -30,9 +30,10 @@ Link::Link(EventLoop& loop, std::shared_ptr<Stream> stream, Remote remote,
       reader_(std::move(allowance)),
       on_gone_(std::move(on_gone)) {}
 
-void Link::Start(OnParcel on_parcel, OnEnd on_end) {
+void Link::Start(OnParcel on_parcel, OnEnd on_end, IsAwaited is_awaited) {
   on_parcel_ = std::move(on_parcel);
   on_end_ = std::move(on_end);
+  is_awaited_ = std::move(is_awaited);
   if (!remote_.dialled) Write(writer_.Next());  // Still empty: it says that the link is accepted.
   Read();
 }
@@ -47,7 +48,18 @@ void Link::Overtake(uint64_t lane, std::string header) {
   writer_.Overtake(lane, std::move(header));
 }
 
+// The threads that are about to run will have parcels too, and a frame costs more than its bytes.
 void Link::Flush() {
+  if (!loop_.others_are_about_to_run() || writer_.queued_bytes() >= kFrameBytes) return FlushNow();
+  if (std::exchange(flush_is_due_, true)) return;
+  loop_.PutOff([this] { return !loop_.others_are_about_to_run(); },
+               [this, self = shared_from_this()] {
+                 flush_is_due_ = false;
+                 FlushNow();
+               });
+}
+
+void Link::FlushNow() {
   if (stream_ == nullptr) return;
   if (strides_ahead_ >= kMostStridesAhead && !reader_.ended()) {
     if (!writing_ && writer_.overtaking() > 0) Write(writer_.Next(/*overtaking_only=*/true));
@@ -79,7 +91,7 @@ void Link::Ask(std::function<void()> on_answer) {
 
 void Link::Close() {
   closing_ = true;
-  Flush();
+  FlushNow();
 }
 
 void Link::Break(const Status& reason) {
@@ -101,12 +113,12 @@ void Link::Write(std::vector<Buffer> frame) {
     ++strides_ahead_;
     Ask([this] {
       --strides_ahead_;
-      Flush();
+      FlushNow();
     });
   }
   stream_->Write(std::move(frame), [this, self = shared_from_this()](bool ok) {
     writing_ = !ok;  // After a failure, the read that fails next ends the link.
-    Flush();
+    FlushNow();
   });
 }
 
@@ -116,11 +128,13 @@ void Link::OnFrame(bool ok, Stream::Slices frame) {
   const Status status =
       reader_.Read(frame, [this](Parcel parcel) { return Take(std::move(parcel)); });
   if (!status.ok()) return Break(status);
-  // gRPC sends a window update of its own for a read that finds nothing. If our answer leaves
-  // first, it carries the update and does not wait for it.
-  loop_.BeforeNextPoll([this, self = shared_from_this()] {
-    if (stream_ != nullptr) Read();
-  });
+  // For a read that finds nothing, gRPC sends a window update, which costs as much as a message. A
+  // frame of ours that leaves before that read carries the update along.
+  loop_.PutOff(
+      [this] { return !is_open() || !probes_.empty() || reader_.is_midway() || is_awaited_(); },
+      [this, self = shared_from_this()] {
+        if (stream_ != nullptr) Read();
+      });
   if (reader_.ended()) Close();
 }
 
@@ -129,7 +143,7 @@ Status Link::Take(Parcel parcel) {
   if (parcel.lane != kProbeLane) return on_parcel_(std::move(parcel));
   if (parcel.header == kQuestion) {
     Overtake(kProbeLane, kAnswer);
-    Flush();
+    FlushNow();
   } else if (!probes_.empty()) {
     const std::function<void()> then = std::move(probes_.front());
     probes_.pop_front();

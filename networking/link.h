@@ -51,6 +51,8 @@ class Link : public std::enable_shared_from_this<Link> {
   using OnParcel = std::function<Status(Parcel)>;
   // Called once. OK if the other end left in order, so that all it sent has arrived.
   using OnEnd = std::function<void(const Status&)>;
+  // Whether anybody waits for a parcel just now. If not, one may be taken a millisecond late.
+  using IsAwaited = std::function<bool()>;
 
   // `on_gone` is called after the user's OnEnd.
   Link(EventLoop& loop, std::shared_ptr<Stream> stream, Remote remote,
@@ -62,7 +64,7 @@ class Link : public std::enable_shared_from_this<Link> {
 
   size_t queued_bytes() const { return writer_.queued_bytes(); }
 
-  void Start(OnParcel on_parcel, OnEnd on_end);
+  void Start(OnParcel on_parcel, OnEnd on_end, IsAwaited is_awaited = [] { return true; });
 
   // Nothing leaves before Flush, so that many parcels can share a frame.
   void Send(Parcel parcel);
@@ -80,6 +82,7 @@ class Link : public std::enable_shared_from_this<Link> {
 
  private:
   void Ask(std::function<void()> on_answer);
+  void FlushNow();
   void Read();
   void Write(std::vector<Buffer> frame);
   void OnFrame(bool ok, Stream::Slices frame);
@@ -94,10 +97,12 @@ class Link : public std::enable_shared_from_this<Link> {
   FrameReader reader_;
   OnParcel on_parcel_;
   OnEnd on_end_;
+  IsAwaited is_awaited_;
   std::function<void(Link&)> on_gone_;
   std::deque<std::function<void()>> probes_;  // Unanswered, the oldest first.
   size_t stride_bytes_ = 0;
   int strides_ahead_ = 0;
+  bool flush_is_due_ = false;
   bool writing_ = false;
   bool backlog_ = false;
   bool closing_ = false;

@@ -61,6 +61,7 @@ class Mailroom::Seat final : public Rendezvous {
 
   ~Seat() override {
     const std::lock_guard lock(room_.mutex_);
+    StopAwaiting();
     const auto run = room_.runs_.find(run_id_);
     if (run == room_.runs_.end()) return;
     std::erase(run->second.seats, this);
@@ -90,13 +91,14 @@ class Mailroom::Seat final : public Rendezvous {
     const std::string& role = peer.member.role;
     while (!aborted_) {
       std::unique_lock lock(room_.mutex_);
-      awaited_ = {};
+      StopAwaiting();
       if (auto found = peer.inbox.extract(key)) {
         unread_bytes_ -= Weight(found.mapped());
         return std::move(found.mapped());
       }
       const bool departed = peer.departed;
       awaited_ = {&peer, key};
+      ++room_.awaiting_[peer.member.identity];
       lock.unlock();
       if (departed) {
         Abort(ShutDown(role));
@@ -147,7 +149,9 @@ class Mailroom::Seat final : public Rendezvous {
                   notices);
     }
     peer->inbox.emplace(letter.key, std::move(letter.payload));
-    if (awaited_ == std::pair(peer, letter.key)) signal_->Notify();
+    if (awaited_ != std::pair(peer, letter.key)) return;
+    StopAwaiting();
+    signal_->Notify();
   }
 
   bool ExpectsHere(std::string_view role) {
@@ -190,6 +194,13 @@ class Mailroom::Seat final : public Rendezvous {
     absl::flat_hash_map<uint64_t, Buffer> inbox;
     absl::flat_hash_map<uint64_t, uint64_t> seen;  // The latest key of each message.
   };
+
+  void StopAwaiting() {
+    const Peer* peer = std::exchange(awaited_, {}).first;
+    if (peer == nullptr) return;
+    const auto seats = room_.awaiting_.find(peer->member.identity);
+    if (--seats->second == 0) room_.awaiting_.erase(seats);
+  }
 
   Peer* PeerPlaying(std::string_view role) {
     const auto found =
@@ -260,6 +271,11 @@ StatusOr<std::unique_ptr<Rendezvous>> Mailroom::Join(std::string_view run_id,
 
 void Mailroom::Deliver(const Address& sender, Letter letter) {
   Locked([&](Notices& notices) { Sort(sender, std::move(letter), notices); });
+}
+
+bool Mailroom::Awaits(const std::string& identity) {
+  const std::lock_guard lock(mutex_);
+  return awaiting_.contains(identity);
 }
 
 void Mailroom::PeerLost(const Address& peer, const Status& reason,

@@ -66,6 +66,9 @@ class Mailroom {
 
   void Deliver(const Address& sender, Letter letter);
 
+  // Whether a run waits for a letter from that sender just now.
+  bool Awaits(const std::string& identity);
+
   // Ends the peer's runs, but for those that `may_wait`. After an orderly departure, with an OK
   // `reason`, all that it sent has arrived, so a run fails only if it asks for more.
   void PeerLost(const Address& peer, const Status& reason,
@@ -112,6 +115,7 @@ class Mailroom {
   std::mutex mutex_;
   absl::flat_hash_map<std::string, Run> runs_;
   absl::flat_hash_map<std::string, size_t> early_bytes_;  // By identity.
+  absl::flat_hash_map<std::string, int> awaiting_;  // Seats, by their sender's identity; never 0.
   RecentSessions joined_;
   bool leaving_ = false;
 };
