@@ -46,6 +46,7 @@ class Workload:
     # 1. Inputs are on the type's grid, so all of it is the computation's.
     units: float = 4
     owners: tuple[int, int, int] = (0, 1, 2)  # Who stands in for Alice, Bob and the receiver.
+    noise: float = 0  # The most that the formula adds on purpose.
 
     def inputs(self, dtype: DType) -> dict[str, Array]:
         grid = 2.0 ** (dtype.fractional_precision or 0)
@@ -128,7 +129,7 @@ def measure(
     inputs = workload.inputs(dtype)
     computation = computation or workload.computation(dtype)
     expected = np.asarray(workload.formula(CLEAR, *inputs.values()), dtype=np.float64)
-    allowed = (
+    allowed = workload.noise + (
         workload.units * 2.0 ** -(dtype.fractional_precision or 0) * np.maximum(abs(expected), 1)
     )
     seconds, compiling, calls, error = [], [], [], 0.0

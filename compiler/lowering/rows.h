@@ -11,8 +11,9 @@ namespace moose {
 
 bool IsOnRows(Op op);
 
-// A trio's sorted orders, by the wires of their keys, so that one sort serves all who need it.
-using Orderings = std::map<std::vector<NodeId>, Ordering>;
+// A trio's sorted orders, so that one sort serves all who need it: by the keys, their shape,
+// whether they descend and whether they are unsigned.
+using Orderings = std::map<std::tuple<Identity, Dims, bool, bool>, Ordering>;
 
 Clear RowsOnHost(const Node& node, std::span<const Clear> operands);
 // `first` is the first operand's dtype. See LowerOnShares for `shape`.

@@ -5,6 +5,7 @@
 #include "protocols/order.h"
 #include "protocols/rows/group_by.h"
 #include "protocols/rows/join.h"
+#include "protocols/rows/short_sort.h"
 #include "protocols/rows/sort.h"
 
 namespace moose {
@@ -12,19 +13,17 @@ namespace {
 
 const Ordering& OrderOf(const Node& node, const Number& keys, DType dtype, const Dims& x,
                         Orderings& orderings) {
-  const Number lines = View(keys, KeysInLines(node, keys.shares.dims, x));
-  const std::vector<Column> bits =
-      SortKeys(lines, node.Flag("descending"), dtype == DType::kUint64);
-  std::vector<NodeId> wires;
-  LoopId loop = kNoLoop;
-  for (const Column& word : bits) {
-    wires.insert(wires.end(), {word.shares[0].id(), word.shares[1].id()});
-    loop = std::max(loop, word.shares.loop());
-  }
-  if (const auto found = orderings.find(wires); found != orderings.end()) return found->second;
+  const Number lines = Narrowed(View(keys, KeysInLines(node, keys.shares.dims, x)));
+  const Dims& dims = lines.shares.dims;
+  const bool descending = node.Flag("descending"), is_unsigned = dtype == DType::kUint64;
+  const std::tuple key(IdentityOf(lines.shares), dims, descending, is_unsigned);
+  if (const auto found = orderings.find(key); found != orderings.end()) return found->second;
   Trio& trio = *keys.shares.trio;
-  const Builder::Hoisting hoisting(trio.builder(), loop);
-  return orderings.emplace(wires, SortedOrder(trio, bits, lines.shares.dims)).first->second;
+  const Builder::Hoisting hoisting(trio.builder(), lines.shares.loop());
+  const Ordering ordering = PaysToCompareAllPairs(lines)
+                                ? OrderByAllPairs(lines, descending)
+                                : SortedOrder(trio, SortKeys(lines, descending, is_unsigned), dims);
+  return orderings.emplace(key, ordering).first->second;
 }
 
 Number Sorted(const Node& node, const Number& keys, DType dtype, const Number& x,

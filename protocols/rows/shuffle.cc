@@ -86,11 +86,17 @@ Ordering::Ordering(Trio& trio, const Column& sources)
     : shuffler_(trio, sources.shares[0].dims()),
       shuffled_sources_(shuffler_.RevealShuffled(sources)) {}
 
-Shared Ordering::Apply(const Shared& x) const {
+Ordering Ordering::OfRanks(Trio& trio, const Column& ranks) {
+  Ordering ordering(trio, ranks);
+  ordering.inverted_ = true;
+  return ordering;
+}
+
+Shared Ordering::Picked(const Shared& x) const {
   return AsShared(x, shuffler_.Backward({Pick(shuffled_sources_, Shares(x)), x.modulus}).shares);
 }
 
-Shared Ordering::Undo(const Shared& y) const {
+Shared Ordering::Placed(const Shared& y) const {
   const Pair shuffled = shuffler_.Forward(y).shares;
   return AsShared(
       y, {Place(shuffled_sources_[0], shuffled[0]), Place(shuffled_sources_[1], shuffled[1])});

@@ -60,14 +60,20 @@ class Ordering {
  public:
   // From the position that each element of the result comes from.
   Ordering(Trio& trio, const Column& sources);
+  // From the position that each element goes to.
+  static Ordering OfRanks(Trio& trio, const Column& ranks);
 
   // Both are additive.
-  Shared Apply(const Shared& x) const;
-  Shared Undo(const Shared& y) const;
+  Shared Apply(const Shared& x) const { return inverted_ ? Placed(x) : Picked(x); }
+  Shared Undo(const Shared& y) const { return inverted_ ? Picked(y) : Placed(y); }
 
  private:
+  Shared Picked(const Shared& x) const;
+  Shared Placed(const Shared& y) const;
+
   Shuffler shuffler_;
   Pair shuffled_sources_;
+  bool inverted_ = false;
 };
 
 }  // namespace moose

@@ -1,7 +1,9 @@
 import math
+import re
 
 import numpy as np
 import pytest
+from timing import Workload
 
 import pymoose as pm
 from parties import Q, assert_close, carole, on, rep, secretly
@@ -20,7 +22,8 @@ def with_ties(seed, *shape):
 
 @PLACES
 @pytest.mark.parametrize(
-    ("shape", "axis"), [((1,), 0), ((2,), 0), ((65,), -1), ((3, 9, 2), 1), ((0, 2), 0)]
+    ("shape", "axis"),
+    [((1,), 0), ((2,), 0), ((65,), -1), ((3, 9, 2), 1), ((2, 140), 1), ((0, 2), 0)],
 )
 def test_sorting_is_stable_along_any_axis(placement, fixed, shape, axis):
     x = with_ties(len(shape), *shape)
@@ -147,3 +150,16 @@ def test_a_check_fails_with_its_own_words(placement):
     assert_close(on(placement, checked, [1.0, 2.0]), [1.0, 2.0])
     with pytest.raises(RuntimeError, match="a weight is not positive"):
         on(placement, checked, [1.0, -2.0])
+
+
+def test_short_lines_take_few_rounds_and_one_sort():
+    x = with_ties(8, 50, 10)
+
+    def cost(formula):
+        report = Workload(formula, [x]).computation(Q).cost({"x0": x})
+        rounds, *sent = map(int, re.search(r"^Total(.*)", report, re.M)[1].split())
+        return rounds, sum(sent)
+
+    rounds, once = cost(lambda _, x: pm.sort(x))
+    assert rounds <= 10
+    assert cost(lambda _, x: pm.sort(x) + pm.sort_by(x, -x, 1))[1] < 1.4 * once

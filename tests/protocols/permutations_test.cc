@@ -3,7 +3,9 @@
 
 #include <cmath>
 #include <map>
+#include <numeric>
 
+#include "protocols/rows/short_sort.h"
 #include "protocols/rows/sort.h"
 #include "tests/protocols/bench.h"
 #include "tests/support/cluster.h"
@@ -43,31 +45,72 @@ TEST(Shuffle, GivesAllOrdersOfFourRowsEquallyOften) {
   }
 }
 
-TEST(Sort, ShowsEachEvaluatorUniformPositionsWhateverTheKeys) {
+// Sorts many copies of a line of four keys, which are taken to fit six bits.
+void ExpectUniformPositions(const Words& line, Ordering (*order)(const Number&), int shuffles) {
   constexpr int64_t kLines = 2400;
-  for (const Words& line : {Words{5, 5, 5, 5}, Words{1, 9, 20, 31}, Words{31, 2, 2, 0}}) {
-    Words keys;
-    for (int i = 0; i < kLines; ++i) keys.insert(keys.end(), line.begin(), line.end());
-    Bench bench;
-    const Number x = bench.GivenFixed(DType::kRing64, keys, 6, 0, Dims{kLines, 4});
-    bench.Keep(SortedOrder(bench.trio, SortKeys(x), x.shares.dims).Apply(x.shares));
-    const Schedule schedule = bench.Finish();
-    for (const RoleId party : {kAlice, kBob}) {
-      const Trace trace = Simulator(schedule).Run(bench.arguments, 1, [&](const Node& draw) {
-        const RoleId with = schedule.graph.FindRole(draw.Get<std::string>("with"));
-        return draw.host() == party || with == party ? Words(draw.value.count(), 77) : Words();
-      });
-      int seen = 0;
-      for (NodeId id = 0; id < schedule.graph.size(); ++id) {
-        if (schedule.graph[id].op != Op::kPositions || schedule.graph[id].host() != party) continue;
-        const Words positions = WordsOf(trace.values[id]);
-        std::map<Words, int> counts;
-        for (auto at = positions.begin(); at != positions.end(); at += 4) ++counts[{at, at + 4}];
-        EXPECT_LT(ChiSquare(counts), kMostChiSquare);
-        ++seen;
+  Words keys;
+  for (int i = 0; i < kLines; ++i) keys.insert(keys.end(), line.begin(), line.end());
+  Bench bench;
+  const Number x = bench.GivenFixed(DType::kRing64, keys, 6, 0, Dims{kLines, 4});
+  bench.Keep(order(x).Apply(x.shares));
+  const Schedule schedule = bench.Finish();
+  for (const RoleId party : {kAlice, kBob}) {
+    const Trace trace = Simulator(schedule).Run(bench.arguments, 1, [&](const Node& draw) {
+      const RoleId with = schedule.graph.FindRole(draw.Get<std::string>("with"));
+      return draw.host() == party || with == party ? Words(draw.value.count(), 77) : Words();
+    });
+    int seen = 0;
+    for (NodeId id = 0; id < schedule.graph.size(); ++id) {
+      if (schedule.graph[id].op != Op::kPositions || schedule.graph[id].host() != party) continue;
+      const Words positions = WordsOf(trace.values[id]);
+      std::map<Words, int> counts;
+      for (auto at = positions.begin(); at != positions.end(); at += 4) ++counts[{at, at + 4}];
+      EXPECT_LT(ChiSquare(counts), kMostChiSquare);
+      ++seen;
+    }
+    EXPECT_EQ(seen, shuffles);
+    EXPECT_TRUE(trace.views[kCarole].empty());
+  }
+}
+
+TEST(Sort, ShowsEachEvaluatorUniformPositionsWhateverTheKeys) {
+  // The last two have overflowed, and go once round the eight or ten bits that are looked at.
+  for (const Words& line : {Words{5, 5, 5, 5}, Words{1, 9, 20, 31}, Words{31, 2, 2, 0},
+                            Words{0, 70, 140, 210}, Words{0, 260, 520, 780}}) {
+    // Two passes, and the move of the values.
+    ExpectUniformPositions(
+        line,
+        [](const Number& x) { return SortedOrder(*x.shares.trio, SortKeys(x), x.shares.dims); }, 3);
+    ExpectUniformPositions(line, [](const Number& x) { return OrderByAllPairs(x, false); }, 1);
+  }
+}
+
+TEST(Sort, ByAllPairsIsStableUpToTheKeysBounds) {
+  std::mt19937_64 random(5);
+  for (const auto& [ring, bits] :
+       {std::pair(DType::kRing64, 2), std::pair(DType::kRing64, 60), std::pair(DType::kRing128, 64),
+        std::pair(DType::kRing128, 124)}) {
+    for (const bool descending : {false, true}) {
+      constexpr int64_t kLines = 40, kLength = 7;
+      const int128 top = Power(bits - 1);
+      const int128 choices[] = {-top, 1 - top, -1, 0, top - 2, top - 1};
+      Words keys(kLines * kLength);
+      std::ranges::generate(keys, [&] { return choices[random() % std::size(choices)]; });
+      std::vector<int128> expected(keys.size());
+      for (int64_t first = 0; first < std::ssize(keys); first += kLength) {
+        const auto line = std::span(expected).subspan(first, kLength);
+        std::iota(line.begin(), line.end(), 0);
+        std::ranges::stable_sort(line, {}, [&](int128 i) {
+          return Signed(keys[first + i], 128) * (descending ? -1 : 1);
+        });
       }
-      EXPECT_EQ(seen, 3);  // Two passes, and the move of the values.
-      EXPECT_TRUE(trace.views[kCarole].empty());
+      Bench bench;
+      const Number x = bench.GivenFixed(ring, keys, bits, 0, Dims{kLines, kLength});
+      ASSERT_TRUE(PaysToCompareAllPairs(x));
+      const int kept =
+          bench.Keep(Masked(Sources(bench.trio, OrderByAllPairs(x, descending), x.shares.dims)));
+      const Schedule schedule = bench.Finish();
+      EXPECT_EQ(bench.Read(Simulator(schedule).Run(bench.arguments, bits).outputs, kept), expected);
     }
   }
 }
@@ -132,7 +175,7 @@ TEST(OperationsOnRows, SendTheSameSizesWhateverTheData) {
 }
 
 TEST(Sort, APermutationThatHidesTwoOrdersIsFound) {
-  const ProgramText p = OnTables("Sort{axis = 0}", {0, 1, 2}, {0, 1, 2});
+  const ProgramText p = OnTables("SortBy{axis = 0}", {0, 1, 2}, {0, 1, 2});
   const auto program = p.Parse().value();
   Schedule schedule = Compile(program->graph, p.shapes(), {}).value();
   for (const Node& node : schedule.graph.nodes) {
