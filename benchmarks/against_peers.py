@@ -10,45 +10,32 @@ from workloads import WORKLOADS
 
 import pymoose as pm
 
+PEERS = ("SPU", "MP-SPDZ")
 
-def least_seconds(peer: dict[str, float]) -> float:
-    """A peer gets the better of its time beside ours and its reference time."""
-    return min(peer[key] for key in ("seconds", "reference_seconds") if key in peer)
+
+def figures(seconds: float, megabytes: float, error: float) -> tuple[float, float, str]:
+    return seconds * 1e3, megabytes, f"{error:.0e}".replace("e-0", "e-") if error else "0"
 
 
 def compare(peers_file: pathlib.Path, chart: pathlib.Path, runs: int) -> None:
     peers = json.loads(peers_file.read_text())
+    columns = [cell for name in ("Our", *PEERS) for cell in (f"{name} ms", "MB", "Error")]
     ratios: dict[str, list[float]] = {precision: [] for precision in PRECISIONS}
     with pm.local_cluster() as cluster:
         for precision, dtype in PRECISIONS.items():
-            print_header(
-                precision.title(),
-                "ms",
-                "Compiling",
-                "Call",
-                "MB",
-                "Error",
-                "Best peer",
-                "ms",
-                "Ratio",
-                "Target",
-            )
+            print_header(precision.title(), "Ratio", "Target", *columns, "Compiling", "Call")
             for name, workload in WORKLOADS.items():
                 ours = measure(cluster, workload(1), dtype, runs)
                 row = peers[precision][name]
-                best = min(row["peers"], key=least_seconds)
-                ratios[precision].append(least_seconds(best) / ours.seconds)
+                ratios[precision].append(min(row[peer]["seconds"] for peer in PEERS) / ours.seconds)
                 print_row(
                     name,
-                    ours.seconds * 1e3,
-                    ours.compiling * 1e3,
-                    ours.call * 1e3,
-                    ours.bytes_sent / 1e6,
-                    f"{ours.error:.0e}",
-                    best["name"],
-                    least_seconds(best) * 1e3,
                     ratios[precision][-1],
                     row["target"],
+                    *figures(ours.seconds, ours.bytes_sent / 1e6, ours.error),
+                    *(cell for peer in PEERS for cell in figures(**row[peer])),
+                    ours.compiling * 1e3,
+                    ours.call * 1e3,
                 )
     mean = statistics.geometric_mean(ratio for each in ratios.values() for ratio in each)
     print(f"\nThe geometric mean of the ratios is {mean:.1f}. The chart is in {chart}.")

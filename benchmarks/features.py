@@ -7,7 +7,17 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 import numpy as np
-from timing import CLEAR, HOSTS, PRECISIONS, TRIO, Workload, measure, print_header, print_row
+from timing import (
+    CLEAR,
+    HOSTS,
+    PRECISIONS,
+    TRIO,
+    Limits,
+    Workload,
+    measure,
+    print_header,
+    print_row,
+)
 from workloads import uniform
 
 import pymoose as pm
@@ -37,26 +47,32 @@ def long_program(operations: int, varied: bool) -> Workload:
     return Workload(formula, [uniform(4)], [uniform(4) / 2])
 
 
-def time_programs(cluster: pm.LocalCluster, folder: pathlib.Path) -> None:
-    print_header(
-        "Operations",
-        "Tracing, ms",
-        "Compiling",
-        "Parsing",
-        "First run, steps alike",
-        "First run, all different",
-    )
-    for operations in (1_000, 100_000):
-        alike, varied = (long_program(operations, each) for each in (False, True))
-        tracing = seconds_of(lambda w=varied: w.computation(WIDE))  # type: ignore[misc]
-        traced = varied.computation(WIDE)
-        compiling = seconds_of(lambda c=traced: c.compiled(None))  # type: ignore[misc]
-        traced.save(folder / "long.moose")
-        parsing = seconds_of(lambda: pm.Computation.load(folder / "long.moose"))
-        firsts = [measure(cluster, each, WIDE, 1).first for each in (alike, varied)]
-        print_row(
-            operations, *(seconds * 1e3 for seconds in (tracing, compiling, parsing, *firsts))
-        )
+def print_local(work: str, size: str, seconds: float, file: pathlib.Path, limits: Limits) -> None:
+    """Work without messages has the floor of moving the file's bytes once."""
+    size_in_bytes = file.stat().st_size
+    floor = limits.floor(0, size_in_bytes, 0, ring=128)
+    print_row(work, size, seconds * 1e3, size_in_bytes / 1e6, round(seconds / floor, 1))
+
+
+def time_program(
+    cluster: pm.LocalCluster, operations: int, file: pathlib.Path, limits: Limits
+) -> None:
+    size = f"{operations:,} operations"
+    alike, varied = (long_program(operations, each) for each in (False, True))
+    traced = varied.computation(WIDE)
+    traced.save(file)
+    steps: dict[str, Callable[[], object]] = {
+        "Tracing": lambda: varied.computation(WIDE),
+        "Parsing": lambda: pm.Computation.load(file),
+        "Compiling, without shapes": lambda: traced.compiled(None),
+    }
+    for name, work in steps.items():
+        print_local(name, size, seconds_of(work), file, limits)
+    for name, workload in [("steps repeat", alike), ("no two steps are alike", varied)]:
+        run = measure(cluster, workload, WIDE, 1)
+        floor = limits.floor(run.rounds, run.bytes_sent, 0, ring=128)
+        cells = run.first * 1e3, run.bytes_sent / 1e6, round(run.first / floor, 1)
+        print_row(f"First run, if {name}", size, *cells)
 
 
 def time_prediction(cluster: pm.LocalCluster) -> None:
@@ -77,8 +93,7 @@ def time_prediction(cluster: pm.LocalCluster) -> None:
     print(f"\nA logistic model predicts one row in {seconds * 1e3:.2f} ms from Python.")
 
 
-def time_files(folder: pathlib.Path) -> None:
-    print_header("Load", "Rows of 10", "ms", "MB/s")
+def time_files(folder: pathlib.Path, limits: Limits) -> None:
     runtime = pm.LocalMooseRuntime(HOSTS, {HOSTS[0]: folder})
     for rows in (100, 200_000):
         x = uniform(rows, 10).round(6)
@@ -93,11 +108,14 @@ def time_files(folder: pathlib.Path) -> None:
             program = pm.trace(pm.computation(lambda: total()))
             np.testing.assert_allclose(runtime.evaluate_computation(program)["sum"], x.sum())
             seconds = seconds_of(lambda p=program: runtime.evaluate_computation(p))  # type: ignore[misc]
-            print_row(key, rows, seconds * 1e3, (folder / key).stat().st_size / seconds / 1e6)
+            work = f"Loading `{key.removeprefix('x')}`"
+            print_local(work, f"{rows:,} rows of 10", seconds, folder / key, limits)
 
 
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch, pm.local_cluster() as workers:
-        time_prediction(workers)
-        time_files(pathlib.Path(scratch))
-        time_programs(workers, pathlib.Path(scratch))
+def compare(limits: Limits) -> None:
+    with tempfile.TemporaryDirectory() as scratch, pm.local_cluster() as cluster:
+        time_prediction(cluster)
+        print_header("Work", "Size", "ms", "MB", "× floor")
+        time_files(pathlib.Path(scratch), limits)
+        for operations in (1_000, 100_000):
+            time_program(cluster, operations, pathlib.Path(scratch) / "long.moose", limits)

@@ -12,6 +12,7 @@ from collections.abc import Callable
 import against_floors
 import against_peers
 import applications
+import features
 import scale
 import slow_links
 from timing import Limits
@@ -30,7 +31,7 @@ def main() -> None:
         "floors": lambda: against_floors.compare(Limits(*options.limits), options.runs),
         "applications": lambda: applications.compare(Limits(*options.limits), runs=2),
         "latency": program(BUILD / "bin/moose-latency-benchmark"),
-        "features": program(sys.executable, HERE / "features.py"),
+        "features": lambda: features.compare(Limits(*options.limits)),
         "scale": lambda: scale.compare(runs=2),
         "links": lambda: slow_links.compare(runs=1),
         "join": program(sys.executable, HERE / "join.py"),

@@ -87,13 +87,13 @@ class Workload:
 
 @dataclasses.dataclass
 class Limits:
-    """What a machine can do at best. The defaults are those of the Zen 5 in docs/performance.md."""
+    """What a machine can do at best. The defaults are those of docs/performance.md's machine."""
 
-    round_microseconds: float = 70
-    byte_nanoseconds: float = 1
+    round_microseconds: float = 100
+    byte_nanoseconds: float = 0.9
     # Billions a second, on all cores.
-    narrow_multiply_adds: float = 60
-    wide_multiply_adds: float = 10.2
+    narrow_multiply_adds: float = 23
+    wide_multiply_adds: float = 4.4
 
     def floor(self, rounds: int, bytes_sent: int, multiply_adds: int, ring: int) -> float:
         """In seconds. The handshake takes one more round, and each party multiplies."""

@@ -150,6 +150,10 @@ Wire Extract(Wire x, int first, int width, DType dtype = DType::kUnknown);
 inline Wire Low(Wire x, int width) { return Extract(x, 0, width); }
 // The low `width` bits, read as a signed number.
 Wire SignExtend(Wire x, int width);
+// A constant at the host of x.
+inline Wire ConstantBeside(Wire x, Tensor value) {
+  return x.builder().Constant(x.host(), std::move(value));
+}
 Wire Cast(Wire x, DType dtype);
 Wire View(Wire x, const Layout& layout);
 Wire BroadcastTo(Wire x, const Dims& dims);

@@ -51,7 +51,7 @@ class Link : public std::enable_shared_from_this<Link> {
   using OnParcel = std::function<Status(Parcel)>;
   // Called once. OK if the other end left in order, so that all it sent has arrived.
   using OnEnd = std::function<void(const Status&)>;
-  // Whether anybody waits for a parcel just now. If not, one may be taken a millisecond late.
+  // Whether anybody waits for a parcel just now. If not, one may be taken up to 2 ms late.
   using IsAwaited = std::function<bool()>;
 
   // `on_gone` is called after the user's OnEnd.

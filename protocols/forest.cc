@@ -53,7 +53,7 @@ Wire WrongTurns(const Views& shape, Wire goes_left) {
     }
   }
   const Tensor table = Tensor::Of({DType::kRing64, {shape.leaves, 1}}, left_turns);
-  return AncestorBits(shape, goes_left) ^ goes_left.builder().Constant(goes_left.host(), table);
+  return AncestorBits(shape, goes_left) ^ ConstantBeside(goes_left, table);
 }
 
 // The evaluators' wrong turns are cancelled exactly where they equal the dealer's masks.

@@ -111,8 +111,7 @@ void OverflowGuard::Fits(const Number& x, int a) {
 void OverflowGuard::RequireAdjacent(const Cells& cells, const std::optional<Tensor>& kept) {
   const int w = cells.width;
   const auto upper = [&](Wire cell) {
-    return kept ? Emit(Op::kAnd, {cell >> 1, trio_.builder().Constant(cell.host(), *kept)})
-                : cell >> 1;
+    return kept ? Emit(Op::kAnd, {cell >> 1, ConstantBeside(cell, *kept)}) : cell >> 1;
   };
   const Wire same = upper(cells.at[2]), previous = upper(cells.at[2] - 1);
   const Pair dealt = trio_.Deal(Pack(same ^ previous, w), w).parts;

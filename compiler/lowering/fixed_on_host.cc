@@ -14,7 +14,7 @@ constexpr DType kReal = DType::kFloat64;
 int Bits(const Clear& x) { return WordBits(x.wire.dtype()); }
 
 Wire Real(Wire beside, double value) {
-  return beside.builder().Constant(beside.host(), Tensor::Of({kReal, Dims()}, std::array{value}));
+  return ConstantBeside(beside, Tensor::Of({kReal, Dims()}, std::array{value}));
 }
 
 // The magnitudes of the raw ring elements.

@@ -75,7 +75,7 @@ Clear Arranged(const Node& node, std::span<const Clear> operands) {
     for (int64_t i = 0; i < layout.dims[0]; ++i) {
       picked.push_back(dims[layout.offset + i * layout.strides[0]]);
     }
-    return Clear::Plain(x.wire.builder().Constant(x.wire.host(), Tensor::OfShape(picked)));
+    return Clear::Plain(ConstantBeside(x.wire, Tensor::OfShape(picked)));
   }
   const Dims shape = operands.size() == 2 ? ShapeValue(operands[!shape_first]) : Dims();
   x.wire = View(x.wire, OrRefuse(LayoutOf(node, x.wire.dims(), shape)));

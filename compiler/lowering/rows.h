@@ -12,8 +12,8 @@ namespace moose {
 bool IsOnRows(Op op);
 
 // A trio's sorted orders, so that one sort serves all who need it: by the keys, their shape,
-// whether they descend and whether they are unsigned.
-using Orderings = std::map<std::tuple<Identity, Dims, bool, bool>, Ordering>;
+// whether they descend and whether they are unsigned. Each holds for keys within its bound.
+using Orderings = std::map<std::tuple<Identity, Dims, bool, bool>, std::pair<Bound, Ordering>>;
 
 Clear RowsOnHost(const Node& node, std::span<const Clear> operands);
 // `first` is the first operand's dtype. See LowerOnShares for `shape`.

@@ -17,13 +17,17 @@ const Ordering& OrderOf(const Node& node, const Number& keys, DType dtype, const
   const Dims& dims = lines.shares.dims;
   const bool descending = node.Flag("descending"), is_unsigned = dtype == DType::kUint64;
   const std::tuple key(IdentityOf(lines.shares), dims, descending, is_unsigned);
-  if (const auto found = orderings.find(key); found != orderings.end()) return found->second;
+  if (const auto found = orderings.find(key); found != orderings.end()) {
+    const auto& [bound, ordering] = found->second;
+    if (lines.bound.below <= bound.below && lines.bound.above <= bound.above) return ordering;
+    orderings.erase(found);
+  }
   Trio& trio = *keys.shares.trio;
   const Builder::Hoisting hoisting(trio.builder(), lines.shares.loop());
   const Ordering ordering = PaysToCompareAllPairs(lines)
                                 ? OrderByAllPairs(lines, descending)
                                 : SortedOrder(trio, SortKeys(lines, descending, is_unsigned), dims);
-  return orderings.emplace(key, ordering).first->second;
+  return orderings.try_emplace(key, lines.bound, ordering).first->second.second;
 }
 
 Number Sorted(const Node& node, const Number& keys, DType dtype, const Number& x,

@@ -45,8 +45,6 @@ struct Pairs {
   Tensor earlier, later;
 };
 
-Wire Beside(Wire x, const Tensor& value) { return x.builder().Constant(x.host(), value); }
-
 }  // namespace
 
 bool PaysToCompareAllPairs(const Number& x) {
@@ -64,7 +62,8 @@ Ordering OrderByAllPairs(const Number& x, bool descending) {
   Dims compared = dims;
   compared.back() = pairs.earlier.type().count();
   const Shared rise = MapLinear(Confined(x), compared, [&](Wire part) {
-    return Pick(Beside(part, pairs.later), part) - Pick(Beside(part, pairs.earlier), part);
+    return Pick(ConstantBeside(part, pairs.later), part) -
+           Pick(ConstantBeside(part, pairs.earlier), part);
   });
   Shared swapped = ToInteger(IsNegative(descending ? -rise : rise, ComparedBits(x)), kWord);
   swapped.modulus = PositionBits(dims.back());
@@ -72,7 +71,7 @@ Ordering OrderByAllPairs(const Number& x, bool descending) {
   // A pair that is out of order moves one of its elements a place back, and the other forward.
   const Pair moves = Shares(swapped).Map([&](Wire part) {
     const auto by = [&](const Tensor& positions) {
-      return Emit(Op::kPlace, {Beside(part, positions), part}, {dims.back()});
+      return Emit(Op::kPlace, {ConstantBeside(part, positions), part}, {dims.back()});
     };
     return by(pairs.earlier) - by(pairs.later);
   });

@@ -163,3 +163,14 @@ def test_short_lines_take_few_rounds_and_one_sort():
     rounds, once = cost(lambda _, x: pm.sort(x))
     assert rounds <= 10
     assert cost(lambda _, x: pm.sort(x) + pm.sort_by(x, -x, 1))[1] < 1.4 * once
+
+
+@pytest.mark.parametrize("length", [8, 200])
+def test_a_sort_that_is_there_for_its_shape_lends_no_narrower_order(length):
+    x = with_ties(9, length) * 2.0**40
+
+    def sorted_twice(x):
+        shape = pm.shape(pm.sort(pm.cast(x, pm.fixed(24, 40))))
+        return pm.sort_by(x, pm.reshape(x, shape))
+
+    assert_close(secretly(sorted_twice, x, fixed=pm.fixed(60, 40)), np.sort(x), 0)

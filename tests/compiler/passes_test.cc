@@ -6,7 +6,7 @@
 #include <random>
 
 #include "compiler/edges.h"
-#include "tests/compiler/program_text.h"
+#include "tests/compiler/graph_text.h"
 
 namespace moose {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "compiler/passes.h"
 #include "compiler/stats.h"
-#include "tests/compiler/program_text.h"
+#include "tests/compiler/graph_text.h"
 
 namespace moose {
 namespace {

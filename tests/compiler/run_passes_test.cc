@@ -4,7 +4,7 @@
 #include <sstream>
 
 #include "compiler/passes.h"
-#include "tests/compiler/program_text.h"
+#include "tests/compiler/graph_text.h"
 
 namespace moose {
 namespace {

@@ -2,7 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "compiler/passes.h"
-#include "tests/compiler/program_text.h"
+#include "tests/compiler/graph_text.h"
 
 namespace moose {
 namespace {

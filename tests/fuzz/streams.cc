@@ -8,7 +8,7 @@
 #include "choreographer/runtime.h"
 #include "networking/grpc_network.h"
 #include "tests/fuzz/targets.h"
-#include "tests/support/cluster.h"
+#include "tests/support/in_memory_cluster.h"
 #include "worker/messages.h"
 #include "worker/service.h"
 

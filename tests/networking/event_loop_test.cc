@@ -7,6 +7,7 @@
 
 #include <random>
 
+#include "networking/grpc_settings.h"
 #include "networking/link.h"
 
 namespace moose {
@@ -35,6 +36,8 @@ class CountingStream final : public Stream {
 
 class EventLoopTest : public testing::Test {
  protected:
+  static void SetUpTestSuite() { PrepareProcessForGrpc(); }
+
   static absl::Time Patience() { return absl::Now() + absl::Seconds(20); }
 
   // A poller that sleeps through its Signal finds it only at the deadline.

@@ -123,6 +123,7 @@ void AFrozenWorkerIsNamedEverywhere() {
 
 // Together, since each waits half a minute. tests/programs/run runs this beside all other tests.
 TEST(WaitingTest, SilenceEndsASessionButSlownessDoesNot) {
+  setenv("GRPC_VERBOSITY", "NONE", /*overwrite=*/0);  // Or a client would, while others read.
   const std::jthread slow_link(ASlowLinkIsWaitedFor), slow_work(SlowWorkIsWaitedFor),
       beforehand(ALinkThatWasSilentBeforehandIsNamed), frozen(AFrozenWorkerIsNamedEverywhere),
       late(ALateWorkerIsWaitedFor, 25);

@@ -8,7 +8,7 @@
 #include "protocols/rows/sort.h"
 #include "protocols/sharing.h"
 #include "tests/protocols/bench.h"
-#include "tests/support/cluster.h"
+#include "tests/support/in_memory_cluster.h"
 
 namespace moose::test {
 namespace {

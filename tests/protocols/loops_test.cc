@@ -5,8 +5,8 @@
 #include <set>
 
 #include "ir/formats.h"
-#include "tests/support/cluster.h"
 #include "tests/support/disclosure_check.h"
+#include "tests/support/in_memory_cluster.h"
 
 namespace moose::test {
 namespace {

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "compiler/disclosure.h"
-#include "tests/support/cluster.h"
+#include "tests/support/in_memory_cluster.h"
 
 namespace moose::test {
 namespace {

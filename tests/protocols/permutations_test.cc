@@ -8,8 +8,8 @@
 #include "protocols/rows/short_sort.h"
 #include "protocols/rows/sort.h"
 #include "tests/protocols/bench.h"
-#include "tests/support/cluster.h"
 #include "tests/support/disclosure_check.h"
+#include "tests/support/in_memory_cluster.h"
 
 namespace moose::test {
 namespace {

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "ir/memory.h"
-#include "tests/support/cluster.h"
+#include "tests/support/in_memory_cluster.h"
 
 namespace moose::test {
 namespace {

@@ -8,7 +8,7 @@
 #include "compiler/schedule.h"
 #include "ir/version.h"
 #include "proto/handshake.pb.h"
-#include "tests/support/cluster.h"
+#include "tests/support/in_memory_cluster.h"
 #include "tests/support/simulator.h"
 #include "worker/plan_cache.h"
 

@@ -1,4 +1,4 @@
-#include "tests/support/cluster.h"
+#include "tests/support/in_memory_cluster.h"
 
 #include <mutex>
 #include <thread>
