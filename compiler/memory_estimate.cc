@@ -6,6 +6,7 @@
 
 #include "ir/buffer_pool.h"
 #include "ir/footprint.h"
+#include "kernels/gemm.h"
 #include "kernels/parallel.h"
 
 namespace moose {
@@ -28,7 +29,8 @@ size_t Workspace(const Graph& graph, const Node& node) {
     case Op::kDot: {  // A transposed result, and Strassen's quarters of quarters.
       const TensorType &x = graph[node.operands[0]].value, &y = graph[node.operands[1]].value;
       const bool thin = node.value.dims.size() < 2 || std::ranges::min(node.value.dims) < 64;
-      return node.value.ByteSize() + (thin ? 0 : (x.ByteSize() + y.ByteSize()) / 3);
+      const size_t copies = thin ? 0 : std::min(AvailableCpus(), kMostCopiesOfQuarters + 1);
+      return node.value.ByteSize() + copies * (x.ByteSize() + y.ByteSize()) / 3;
     }
     case Op::kArgsort:
     case Op::kMatch:

@@ -105,18 +105,33 @@ class Product {
   }
 
   static void RunMatrices(const MatrixView<T>& x, const MatrixView<T>& y, const Destination<T>& z) {
-    // Strassen's additions run on one thread, so more threads need larger matrices to gain.
-    if (std::min({x.rows, x.columns, y.columns}) >= M::kStrassenFrom * AvailableCpus()) {
+    // The additions of a step here run on one thread, so it takes large matrices to gain.
+    if (std::min({x.rows, x.columns, y.columns}) >=
+        M::kStrassenFrom * std::max(AvailableCpus(), 2 * kMostCopiesOfQuarters)) {
       StrassenStep(x, y, z, kCpu, RunMatrices);
     } else if (x.rows >= y.columns) {
       Share(x.rows, y.rows * y.columns, [&](int64_t row, int64_t rows) {
-        RunBlocked(Block(x, row, 0, rows, x.columns), y, z.At(row, 0));
+        ForPiece(rows, y.columns)(Block(x, row, 0, rows, x.columns), y, z.At(row, 0));
       });
     } else {
       Share(y.columns, x.rows * x.columns, [&](int64_t column, int64_t columns) {
-        RunBlocked(x, Block(y, 0, column, y.rows, columns), z.At(0, column));
+        ForPiece(columns, x.rows)(x, Block(y, 0, column, y.rows, columns), z.At(0, column));
       });
     }
+  }
+
+  // Each thread that takes steps of its own needs room for a quarter of the operand that all share.
+  static auto ForPiece(int64_t own_extent, int64_t shared_extent) {
+    return own_extent * kMostCopiesOfQuarters >= shared_extent ? RunInSteps : RunBlocked;
+  }
+
+  static void RunInSteps(const MatrixView<T>& x, const MatrixView<T>& y, const Destination<T>& z) {
+    constexpr int64_t kFrom = M::kStrassenFrom;
+    if (std::min({x.rows, x.columns, y.columns}) < kFrom / 2 ||
+        x.rows * x.columns * y.columns < kFrom * kFrom * kFrom) {
+      return RunBlocked(x, y, z);
+    }
+    StrassenStep(x, y, z, kCpu, RunInSteps);
   }
 
   static void RunThin(const MatrixView<T>& x, const MatrixView<T>& y, T* z) {

@@ -8,6 +8,9 @@
 
 namespace moose {
 
+// Bounds the memory that threads take for Strassen's algorithm, in sets of spare quarters.
+inline constexpr int kMostCopiesOfQuarters = 4;
+
 // Element (i, j) is data[i * row_stride + j * column_stride], so a transpose needs no copy.
 template <typename T>
 struct MatrixView {

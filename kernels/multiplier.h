@@ -4,7 +4,7 @@
 //   MultiplyAdd  adds the product of two Limbs, or of two sums of two, to Sums.
 //   Combine      gives the batch that Sums stand for, after at most kMaxProducts products.
 //
-// A tile of kRows by kVectors Sums fits the registers. From an extent of kStrassenFrom, a step of
+// A tile of kRows by kVectors Sums fits the registers. From a cube of kStrassenFrom, a step of
 // Strassen's algorithm saves one core more than its additions cost.
 #pragma once
 
