@@ -59,6 +59,8 @@ class Planner {
     bool leaves_task = false;
     // Made at its first use, so that it parts no tiles from each other.
     bool is_lazy_alias = false;
+    int32_t uses = 0;
+    bool is_carried_on = false;  // By a Next of its own loop.
   };
 
   // Nodes that run together: tile kernels on equally many elements, or one other node.
@@ -81,6 +83,10 @@ class Planner {
   bool IsTiled(NodeId id) const { return Is(id, Kind::kTile) || Is(id, Kind::kSource); }
   // A source that only tiles read is computed anew in each task that needs it.
   bool IsInlined(NodeId id) const { return Is(id, Kind::kSource) && !nodes_[id].stored; }
+  // An update of a loop's state comes last in the body, after all that reads the old state.
+  bool EndsIteration(NodeId id) const {
+    return nodes_[id].kernel.overwritable && nodes_[id].is_carried_on && nodes_[id].uses == 1;
+  }
   int64_t Work(NodeId id) const;
 
   void GroupIntoTasks(Round& round);
@@ -103,8 +109,9 @@ class Planner {
   std::vector<Round> rounds_;
   int32_t tasks_ = 0;
   Plan plan_;
-  std::vector<Slot> touched_;      // By the step that is being made.
-  std::vector<size_t> last_step_;  // By slot.
+  std::vector<Slot> touched_;                    // By the step that is being made.
+  std::vector<size_t> last_step_;                // By slot.
+  absl::flat_hash_map<Slot, size_t> recyclers_;  // The step that is last to read it, so far.
   bool unflushed_ = false;
 
   struct OpenLoop {
@@ -129,6 +136,7 @@ Status Planner::BindKernels(const Graph& source, Cpu cpu) {
     }
     nodes_[id].is_lazy_alias = Is(id, Kind::kAlias) && !node.is_root();
     for (const NodeId operand : node.operands) {
+      ++nodes_[operand].uses;
       nodes_[id].is_lazy_alias &= !nodes_[operand].is_lazy_alias;  // Use must not recurse far.
       // A draw must run under the keys of its own loop. Spreading a scalar is not worth keeping.
       const Node& from = graph_[operand];
@@ -139,7 +147,10 @@ Status Planner::BindKernels(const Graph& source, Cpu cpu) {
       rounds_.resize(std::max<size_t>(rounds_.size(), schedule_.loops[loop].last_round + 1));
       loop = graph_.loops[loop].parent;
     }
-    if (node.op == Op::kNext) nexts_[node.loop].push_back(id);
+    if (node.op == Op::kNext) {
+      nexts_[node.loop].push_back(id);
+      nodes_[node.operands[1]].is_carried_on = graph_[node.operands[1]].loop == node.loop;
+    }
     if (schedule_.round[id] >= rounds_.size()) rounds_.resize(schedule_.round[id] + 1);
     rounds_[schedule_.round[id]].nodes.push_back(id);
   }
@@ -168,7 +179,7 @@ void Planner::GroupIntoTasks(Round& round) {
       if (!nodes_[id].is_lazy_alias) break;
       nodes_[id].task = std::max(nodes_[id].task, nodes_[operand].task);
     }
-    if (IsInlined(id) || IsFetched(id)) continue;
+    if (IsInlined(id) || IsFetched(id) || EndsIteration(id)) continue;
 
     int32_t earliest = first_task;  // The first task that this node could join.
     for (const NodeId operand : node.operands) {
@@ -241,6 +252,9 @@ Slot Planner::Use(NodeId id) {
     }
     touched_ = std::move(touched);
   }
+  if (const auto earlier = recyclers_.extract(nodes_[id].slot)) {
+    std::get<Plan::Compute>(plan_.steps[earlier.mapped()].action).recycled.reset();
+  }
   return SlotOf(id);
 }
 
@@ -294,6 +308,13 @@ void Planner::EmitCompute(const Task& task) {
     compute.calls.push_back(std::move(call));
   }
   compute.scratch_bytes = scratch.size();
+  if (const std::optional<int> operand = nodes_[order[0]].kernel.overwritable) {
+    const Node& node = graph_[order[0]];
+    if (graph_[node.operands[*operand]].loop == node.loop) {  // Or the next iteration reads it.
+      compute.recycled = compute.calls[0].operands[*operand].slot;
+      recyclers_[*compute.recycled] = plan_.steps.size();
+    }
+  }
   Push(std::move(compute));
 }
 
@@ -361,11 +382,17 @@ void Planner::BeginLoop(LoopId loop) {
 
 void Planner::EndLoop() {
   const LoopId loop = open_loops_.back().loop;
+  for (const NodeId next : nexts_.at(loop)) {
+    const NodeId value = graph_[next].operands[1];
+    if (EndsIteration(value)) EmitCompute({.nodes = {value}});
+  }
   Plan::EndLoop end;
   for (const NodeId next : nexts_.at(loop)) {
     const Slot value = Use(graph_[next].operands[1]);
-    end.carried.emplace_back(Use(graph_[next].operands[0]), value);
+    end.carried.emplace_back(SlotOf(graph_[next].operands[0]), value);
   }
+  // Whoever reads these from here on reads their new values.
+  for (const auto& [carry, value] : end.carried) recyclers_.erase(carry);
   uint64_t key = Plan::kFirstPaceKey + schedule_.loops[loop].first_pace;
   for (const Pace& pace : schedule_.loops[loop].paces) {
     if (pace.receiver == role_) end.granted.push_back({pace.sender, key, pace.stride});

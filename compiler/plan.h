@@ -38,6 +38,8 @@ struct Plan {
     size_t scratch_bytes = 0;
     std::vector<std::pair<Slot, size_t>> results;  // And their sizes.
     std::vector<Call> calls;
+    // An operand that is not read again. Its buffer becomes the result's, unless others share it.
+    std::optional<Slot> recycled;
   };
   struct Alias {
     Slot to, from;

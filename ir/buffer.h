@@ -7,7 +7,7 @@
 
 namespace moose {
 
-// Reference-counted bytes. Copies share them, so nobody writes to a buffer once it is handed on.
+// Reference-counted bytes. Copies share them, so nobody writes to one that others hold.
 class Buffer {
  public:
   Buffer() = default;
@@ -24,6 +24,8 @@ class Buffer {
   std::byte* data() const { return data_.get(); }
   size_t size() const { return size_; }
   std::string_view view() const { return {reinterpret_cast<const char*>(data()), size_}; }
+  // Whether it may be written again. Taking a copy orders that after other threads' last reads.
+  bool is_unshared() const { return std::shared_ptr(data_).use_count() == 2; }
   Buffer Slice(size_t offset, size_t size) const { return {{data_, data() + offset}, size}; }
 
  private:

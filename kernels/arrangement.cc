@@ -159,14 +159,19 @@ Kernel SetAt(const KernelCall& call) {
   const TensorType& x = call.operand(1);
   const AroundAxis around(x.dims, *ResolveAxis(call.node().Int("axis"), x.dims));
   const size_t position = x.ByteSize(around.inner);
-  return Infallible(Kernel::Kind::kWhole, "copy", Cpu::kPortable, [=](const KernelArguments& a) {
+  const auto set = [=](const KernelArguments& a) {
     const uint64_t at = *a.in<uint64_t>(0) % around.extent;
-    std::copy_n(a.operands[1], around.outer * around.extent * position, a.result);
+    if (a.result != a.operands[1]) {
+      std::copy_n(a.operands[1], around.outer * around.extent * position, a.result);
+    }
     for (int64_t row = 0; row < around.outer; ++row) {
       std::copy_n(a.operands[2] + row * position, position,
                   a.result + (row * around.extent + at) * position);
     }
-  });
+  };
+  Kernel kernel = Infallible(Kernel::Kind::kWhole, "copy", Cpu::kPortable, set);
+  kernel.overwritable = 1;
+  return kernel;
 }
 
 Kernel Iota(uint64_t start) {

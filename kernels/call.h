@@ -25,7 +25,7 @@ struct RunKeys {
 // A kernel only computes: its caller has checked the types and allocated the result.
 struct KernelArguments {
   const std::byte* const* operands;
-  std::byte* result;  // Never one of the operands.
+  std::byte* result;  // None of the operands, but perhaps the kernel's `overwritable`.
   int64_t first;      // Of the result's elements [first, first + count).
   int64_t count;
   const RunKeys* keys;
@@ -53,6 +53,8 @@ struct Kernel {
   Cpu cpu = Cpu::kPortable;  // The level that the algorithm needs.
   std::function<Status(const KernelArguments&)> run;
   size_t alias_offset = 0;
+  // An operand of the result's size, most of which a whole kernel only copies.
+  std::optional<int> overwritable;
 };
 
 // One host operation on operands of known types: checked once, and resolved once to the best

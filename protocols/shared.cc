@@ -322,7 +322,8 @@ Shared View(const Shared& x, const Layout& layout) {
   return MapLinear(source, layout.dims, [&](Wire part) { return View(part, layout); });
 }
 
-Shared Concat(std::span<const Shared> parts, int axis) {
+Shared Assemble(std::span<const Shared> parts,
+                absl::FunctionRef<Wire(std::span<const Wire>)> place) {
   Trio& trio = *parts[0].trio;
   Shared z = Like(parts[0], parts[0].dims);
   std::vector<Shared> linear;
@@ -338,7 +339,7 @@ Shared Concat(std::span<const Shared> parts, int axis) {
     std::vector<Wire> wires;
     for (const Shared& x : linear)
       wires.push_back(trio.builder().Solid(pick(x), host, z.ring, x.dims));
-    return trio.builder().Emit(Op::kConcat, host, wires, {axis});
+    return place(wires);
   };
   // This one is emitted in any case, since it checks the shapes.
   const Wire sum = join(trio.dealer(), [](const Shared& x) { return x.mask.sum; }, true);
@@ -354,6 +355,12 @@ Shared Concat(std::span<const Shared> parts, int axis) {
     z.dealers_copy = join(trio.dealer(), [](const Shared& x) { return x.dealers_copy; });
   }
   return z;
+}
+
+Shared Concat(std::span<const Shared> parts, int axis) {
+  return Assemble(parts, [&](std::span<const Wire> wires) {
+    return wires[0].builder().Emit(Op::kConcat, wires[0].host(), wires, {axis});
+  });
 }
 
 Shared Along(const Shared& x, int64_t start, int64_t length) {

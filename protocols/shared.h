@@ -106,6 +106,9 @@ Shared Mux(const Shared& bit, const Shared& x, const Shared& y);
 // Applies a linear map, such as a sum or a rearrangement, to each part. It gets the full shape.
 Shared MapLinear(const Shared& x, Dims result_dims, absl::FunctionRef<Wire(Wire)> map);
 Shared View(const Shared& x, const Layout& layout);
+// One value from the elements of several. `place` gets the same part of each, in its full shape.
+Shared Assemble(std::span<const Shared> parts,
+                absl::FunctionRef<Wire(std::span<const Wire>)> place);
 Shared Concat(std::span<const Shared> parts, int axis);
 
 // The positions [start, start + length) of the last axis.

@@ -172,6 +172,10 @@ class Executor {
 
   Status Run(const Plan::Compute& compute) {
     for (const auto& [slot, size] : compute.results) {
+      if (compute.recycled && slots_[*compute.recycled].is_unshared()) {
+        slots_[slot] = slots_[*compute.recycled];
+        continue;
+      }
       // What peers and clients leave half sent or unread is in no session's estimate.
       if (!BuffersHaveRoomFor(size)) return DoesNotFit("a value", size);
       slots_[slot] = Buffer::Allocate(size);

@@ -1,5 +1,8 @@
 #include "compiler/lowering/loop_slices.h"
 
+#include "protocols/carried.h"
+#include "protocols/guard.h"
+
 namespace moose {
 namespace {
 
@@ -34,21 +37,22 @@ Number SlicedAt(const Node& node, const Shared& index, const Number& x) {
   return z;
 }
 
-Number SetAt(const Node& node, const Shared& index, const Number& x, const Number& value) {
+// The loop would check all of a carried value in each iteration, unless what is put into it fits.
+bool MustFitCarry(LoopId loop_of_whole, Bound whole, int ring_bits) {
+  return loop_of_whole != kNoLoop && whole.signed_bits() <= CarriedBits(ring_bits);
+}
+
+Number SetAt(const Node& node, const Shared& index, const Number& x, Number value) {
   CheckSameType(x, value);
-  Builder& builder = index.trio->builder();
-  const Dims &dims = x.shares.dims, one = SlicedDims(node, index.dealers_copy, dims);
-  const auto set = [&](RoleId host, Wire whole, Wire part) {
-    return Emit(Op::kSetAt,
-                {index.CopyAt(host), builder.Solid(whole, host, x.ring(), dims),
-                 builder.Solid(part, host, x.ring(), one)},
+  if (x.fixed && MustFitCarry(x.shares.loop(), x.bound, x.bits())) {
+    x.guard->LimitToBits(value, CarriedBits(x.bits()));
+  }
+  const Dims one = SlicedDims(node, index.dealers_copy, x.shares.dims);
+  const auto set = [&](std::span<const Wire> parts) {
+    return Emit(Op::kSetAt, {index.CopyAt(parts[0].host()), parts[0], BroadcastTo(parts[1], one)},
                 node.attributes);
   };
-  const Shared others =
-      MapLinear(Masked(x.shares), dims, [&](Wire part) { return set(part.host(), part, {}); });
-  const Shared placed =
-      MapLinear(Masked(value.shares), dims, [&](Wire part) { return set(part.host(), {}, part); });
-  return x.With(others + placed, x.bound.Or(value.bound));
+  return x.With(Assemble({{Masked(x.shares), Masked(value.shares)}}, set), x.bound.Or(value.bound));
 }
 
 }  // namespace
@@ -62,6 +66,10 @@ Clear LoopSliceOnHost(const Node& node, std::span<const Clear> operands) {
   }
   const Clear& whole = operands[1];
   CheckSameType(whole, x);
+  const int bits = WordBits(x.wire.dtype());
+  if (x.is_fixed() && MustFitCarry(whole.wire.loop(), whole.bound, bits)) {
+    x = LimitedToBits(x, CarriedBits(bits));
+  }
   const Wire value = BroadcastTo(x.wire, SlicedDims(node, index, whole.wire.dims()));
   return {Emit(Op::kSetAt, {index, whole.wire, value}, node.attributes), x.dtype, x.precision,
           x.bound.Or(whole.bound)};

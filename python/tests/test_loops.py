@@ -39,6 +39,73 @@ def test_rows_are_read_and_set_by_the_index(placement, fixed, tolerance):
     )
 
 
+def with_row(x, i, value):
+    if isinstance(x, pm.Expression):
+        return pm.set_at(x, i, value)
+    x = x.copy()
+    x[i] = value
+    return x
+
+
+def set_and_read_later(i, x, a, b):
+    changed = with_row(a, i, x[i] * b[i])
+    return changed, b + (changed * changed * 0.25) * a
+
+
+SETTING_STEPS = {
+    "each its own": lambda i, x, a, b: (with_row(a, i, a[i] + x[i]), with_row(b, i, a[i] * x[i])),
+    "both from one": lambda i, x, a, b: (with_row(a, i, b[i] + 1), with_row(a, i, b[i] - 1)),
+    "the old one goes on": lambda i, x, a, b: (with_row(a, i, x[i] - b[i]), a),
+    "swapped": lambda i, x, a, b: (b, with_row(a, i, x[i] * 2)),
+    "twice": lambda i, x, a, b: (with_row(with_row(a, i, x[i] * 3), i, b[i] + a[i]), b),
+    "of an input": lambda i, x, a, b: (a + with_row(x, i, b[0]), b * 0.5),
+    "read later": set_and_read_later,
+}
+
+
+@PLACES
+@pytest.mark.parametrize("step", SETTING_STEPS.values(), ids=SETTING_STEPS)
+def test_setting_a_row_leaves_other_readers_the_old_value(step, placement, fixed, tolerance):
+    def epochs(x):
+        def epoch(_, state):
+            return pm.fori_loop(0, 7, lambda i, state: step(i, x, *state), state)
+
+        return pm.stack([*pm.fori_loop(0, 2, epoch, (x, x)), x])
+
+    x = X / 2
+    expected = x, x
+    for i in [*range(7)] * 2:
+        expected = step(i, x, *expected)
+    assert_close(on(placement, epochs, x, fixed=fixed), [*expected, x], tolerance)
+    np.testing.assert_array_equal(x, X / 2)
+
+
+def test_updating_a_row_sends_no_more_for_a_longer_array():
+    def bytes_of_an_iteration(rows):
+        def sent(count):
+            def update(x, y):
+                return pm.fori_loop(0, count, lambda i, z: pm.set_at(z, i, z[i] + y), x)
+
+            secretly(update, np.ones((rows, 3)), W)
+            return sum(party.bytes_sent for party in RUNTIME.last_stats.values())
+
+        return sent(4) - sent(3)
+
+    assert bytes_of_an_iteration(4) == bytes_of_an_iteration(1000)
+
+
+@pytest.mark.parametrize("placement", [rep, carole])
+def test_a_row_that_outgrows_the_ring_is_an_error(placement):
+    def doubled(x):
+        def epoch(_, z):
+            return pm.fori_loop(0, 2, lambda i, z: pm.set_at(z, i, z[i] + z[i]), z)
+
+        return pm.fori_loop(0, 70, epoch, x)
+
+    with pytest.raises(RuntimeError, match="overflow"):
+        on(placement, doubled, np.ones(2), fixed=NARROW)
+
+
 @PLACES
 def test_nested_loops_over_batches_pad_the_last(placement, fixed, tolerance):
     def train(x, w):

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <set>
 
+#include "compiler/plan.h"
 #include "ir/formats.h"
 #include "tests/support/disclosure_check.h"
 #include "tests/support/in_memory_cluster.h"
@@ -75,6 +76,26 @@ TEST(Loops, AreCompiledOnceAndShareWhatDoesNotChangeOnce) {
   };
   constexpr int kProductAndRelu = 464 + 909 + 256;  // The last is for the carried value's Open.
   EXPECT_LE((bytes(3) - bytes(2)) * 8 / 64, kProductAndRelu);
+}
+
+TEST(Loops, SetAPositionWithoutCopyingTheRest) {
+  ProgramText p;
+  const auto x = p.Input(Reals(std::vector(64, 1.0)), "alice", kWide);
+  const auto index = p.Add("Loop{count = 64}", {}, kIndex);
+  const auto carry = p.Add("Carry", {index, x});
+  const auto element = p.Add("SliceAt{axis = 0}", {index, carry});
+  const auto set = p.Add("SetAt{axis = 0}", {index, carry, p.Add("Mul", {element, element})});
+  p.Output(p.Add("Final", {p.Add("Repeat", {p.Add("Next", {carry, set}, "HostUnit")}), carry}));
+  const auto program = p.Parse().value();
+  const Schedule schedule = Compile(program->graph, p.shapes(), {}).value();
+  for (RoleId role = 0; role < 3; ++role) {
+    const Plan plan = MakePlan(program->graph, schedule, role, Cpu::kPortable).value();
+    const auto in_place = std::ranges::count_if(plan.steps, [](const Plan::Step& step) {
+      const auto* compute = std::get_if<Plan::Compute>(&step.action);
+      return compute != nullptr && compute->recycled;
+    });
+    EXPECT_EQ(in_place, 2) << "of the parts of role " << role;
+  }
 }
 
 TEST(Loops, KeepTheDealerAFewIterationsAhead) {
