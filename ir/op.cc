@@ -316,7 +316,7 @@ Ops Lowered() {
    "A uniform permutation of each line, from uniform words."},
   {Op::kPositions, "Positions", "TT>T", kRings64, kNone, {{"width"}, {"by_xor", kBool}},
    "A permutation of each line, from two shares of it."},
-  {Op::kDigitRanks, "DigitRanks", "T*>T", kRings64, kNone, {},
+  {Op::kDigitRanks, "DigitRanks", "T*>T", {DType::kUint32}, kNone, {},
    "Where a stable sort would put each row for each mask of its digit; (masked digits, one-hot)."},
   {Op::kPseudonyms, "Pseudonyms", "KT>R", kRings, kNone, {},
    "AES-128 of each id, none of which may repeat; (key, ids)."},

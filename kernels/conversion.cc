@@ -79,6 +79,12 @@ Kernel Cast(const KernelCall& call) {
   if (from == DType::kBit && to == DType::kRing64) {
     return Map<uint64_t, uint8_t>(call.cpu(), [](uint8_t x) { return x; });
   }
+  if (from == DType::kRing64 && to == DType::kUint32) {
+    return Map<uint32_t, uint64_t>(call.cpu(), [](uint64_t x) { return x; });
+  }
+  if (from == DType::kUint32 && to == DType::kRing64) {
+    return Map<uint64_t, uint32_t>(call.cpu(), [](uint32_t x) { return x; });
+  }
   return VisitElement(from, [&]<typename From>(From) {
     if (to == DType::kBit) return MapScalar<uint8_t, From>([](From x) { return x != 0; });
     return VisitElement(to, [&]<typename To>(To) { return Convert<To, From>(to); });

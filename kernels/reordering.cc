@@ -85,20 +85,20 @@ template <int kDigits>
 Kernel DigitRanks(const Lines& lines) {
   return Infallible(Kernel::Kind::kWhole, "counts", Cpu::kPortable, [=](const KernelArguments& a) {
     const int64_t all = lines.count * lines.length;
-    const uint64_t* masked = a.in<uint64_t>(0);
-    std::array<const uint64_t*, kDigits> hot;
-    for (int j = 0; j < kDigits; ++j) hot[j] = a.in<uint64_t>(1 + j);
-    uint64_t* __restrict out = a.out<uint64_t>();
+    const uint32_t* masked = a.in<uint32_t>(0);
+    std::array<const uint32_t*, kDigits> hot;
+    for (int j = 0; j < kDigits; ++j) hot[j] = a.in<uint32_t>(1 + j);
+    uint32_t* __restrict out = a.out<uint32_t>();
     for (int64_t first = 0; first < all; first += lines.length) {
-      std::array<uint64_t, kDigits> counts{};
+      std::array<uint32_t, kDigits> counts{};
       for (int64_t i = first; i < first + lines.length; ++i) {
-        const uint64_t u = masked[i] % kDigits;
+        const uint32_t u = masked[i] % kDigits;
         for (int j = 0; j < kDigits; ++j) counts[j ^ u] += hot[j][i];
       }
-      uint64_t lower = 0;
-      for (uint64_t& count : counts) lower += std::exchange(count, lower);
+      uint32_t lower = 0;
+      for (uint32_t& count : counts) lower += std::exchange(count, lower);
       for (int64_t i = first; i < first + lines.length; ++i) {
-        const uint64_t u = masked[i] % kDigits;
+        const uint32_t u = masked[i] % kDigits;
         for (int j = 0; j < kDigits; ++j) {
           out[j * all + i] = std::exchange(counts[j ^ u], counts[j ^ u] + hot[j][i]);
         }

@@ -11,12 +11,20 @@ constexpr DType kWord = DType::kRing64;
 // With more, the one-hot costs more than the passes that it saves.
 constexpr int kDigitBits = 3;
 
+// A position fits half a word, and a pass holds sixteen numbers of that size for each row.
+constexpr DType kHalfWord = DType::kUint32;
+static_assert(kMaxElements <= int64_t{1} << 32);
+
+Pair Cast(const Pair& x, DType dtype) {
+  return x.Map([&](Wire part) { return Cast(part, dtype); });
+}
+
 // The dealer's numbers [mask = j], for each j below 2^bits.
 std::vector<Wire> OneHot(Wire mask, int bits) {
-  const Wire one = mask.builder().Scalar(mask.host(), kWord, 1);
+  const Wire one = mask.builder().Scalar(mask.host(), kHalfWord, 1);
   std::vector<Wire> hot;
   for (int i = 0; i < bits; ++i) {
-    const Wire bit = Extract(mask, i, 1);
+    const Wire bit = Cast(Extract(mask, i, 1), kHalfWord);
     if (i == 0) hot = {one - bit, bit};
     for (size_t j = 0, lower = hot.size(); i > 0 && j < lower; ++j) {
       hot.push_back(hot[j] * bit);
@@ -31,18 +39,19 @@ std::vector<Wire> OneHot(Wire mask, int bits) {
 Column Ranks(Trio& trio, const Pair& digit, int bits) {
   const Dims dims = digit[0].dims();
   const int width = PositionBits(dims.back());
+  const auto deal = [&](Wire x) { return Cast(trio.Deal(Cast(x, kWord), width).parts, kHalfWord); };
   const Split opened = OpenByXor(trio, digit, bits);
   const std::vector<Wire> dealers = OneHot(opened.mask, bits);
   std::vector<Pair> hot(dealers.size());
-  hot[0] = {trio.builder().Scalar(trio.evaluator(0), kWord, 1)};
+  hot[0] = {trio.builder().Scalar(trio.evaluator(0), kHalfWord, 1)};
   for (size_t j = 1; j < hot.size(); ++j) {
-    hot[j] = trio.Deal(dealers[j], width).parts;
+    hot[j] = deal(dealers[j]);
     hot[0] = hot[0] - hot[j];
   }
 
   Pair candidates;
   for (const int i : {0, 1}) {
-    std::vector<Wire> operands = {opened.known[i]};
+    std::vector<Wire> operands = {Cast(opened.known[i], kHalfWord)};
     for (const Pair& each : hot) operands.push_back(each[i]);
     candidates[i] = trio.builder().Emit(Op::kDigitRanks, trio.evaluator(i), operands);
   }
@@ -55,12 +64,12 @@ Column Ranks(Trio& trio, const Pair& digit, int bits) {
   Pair before = candidate(0), after;
   Wire masks;
   for (int j = 1; j < hot.size(); ++j) {
-    const Opened difference = trio.Open(candidate(j) - candidate(0), width);
-    before = before + hot[j] * difference.sent;
-    after = after + hot[j] * difference.received;
-    masks = masks + dealers[j] * difference.mask.sum;
+    const Opened difference = trio.Open(Cast(candidate(j) - candidate(0), kWord), width);
+    before = before + hot[j] * Cast(difference.sent, kHalfWord);
+    after = after + hot[j] * Cast(difference.received, kHalfWord);
+    masks = masks + dealers[j] * Cast(difference.mask.sum, kHalfWord);
   }
-  return {before + after + trio.Deal(masks, width).parts, width};
+  return {Cast(before + after + deal(masks), kWord), width};
 }
 
 }  // namespace
