@@ -17,7 +17,8 @@ namespace {
 using Callback = std::function<void(bool)>;
 
 constexpr auto kStandbyDelay = std::chrono::milliseconds(1);
-constexpr absl::Duration kAwakeFor = absl::Microseconds(500);
+constexpr absl::Duration kAwakeFor = absl::Milliseconds(1);
+constexpr absl::Duration kPutOffFor = absl::Microseconds(500);
 constexpr int kCatchUpEvents = 4;
 const std::thread::id kNobody;
 
@@ -199,7 +200,7 @@ void EventLoop::After(absl::Duration delay, std::function<void()> callback) {
 
 void EventLoop::PutOff(std::function<bool()> wanted, std::function<void()> step) {
   if (sleeping_) return step();
-  put_off_.push_back({std::move(wanted), std::move(step), absl::Now() + kAwakeFor});
+  put_off_.push_back({std::move(wanted), std::move(step), absl::Now() + kPutOffFor});
   has_put_off_ = true;
 }
 
