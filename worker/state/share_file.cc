@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+
 #include "ir/crypto.h"
 #include "worker/stored_json.h"
 
@@ -51,7 +53,7 @@ StatusOr<StoredPart> TakeSave(std::string_view& text) try {
 }  // namespace
 
 Tensor EncodeShareFile(const std::vector<StoredPart>& saves) {
-  std::string file = fmt::format("{}{}\n", kMagic, kVersion);
+  std::vector<Buffer> pieces = {Buffer::CopyOf(fmt::format("{}{}\n", kMagic, kVersion))};
   for (const StoredPart& save : saves) {
     const Dims& dims = save.parts.dims();
     const Json header = {{"sharing", save.sharing},
@@ -63,11 +65,21 @@ Tensor EncodeShareFile(const std::vector<StoredPart>& saves) {
                          {"others", save.others},
                          {"ring", Name(save.parts.dtype())},
                          {"shape", std::vector(dims.begin() + 1, dims.end())}};
-    file += header.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
-    file += save.parts.AsString();
+    pieces.push_back(
+        Buffer::CopyOf(header.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n"));
+    pieces.push_back(save.parts.buffer());
   }
-  file += Sha256().Add(file).Finish();
-  return Tensor::Of({DType::kUint8, {std::ssize(file)}}, file);
+  Sha256 hash;
+  size_t size = kDigestSize;
+  for (const Buffer& piece : pieces) {
+    hash.Add(piece.view());
+    size += piece.size();
+  }
+  pieces.push_back(Buffer::CopyOf(hash.Finish()));
+  const Buffer file = Buffer::Allocate(size);
+  std::byte* end = file.data();
+  for (const Buffer& piece : pieces) end = std::copy_n(piece.data(), piece.size(), end);
+  return Tensor({DType::kUint8, {static_cast<int64_t>(size)}}, file);
 }
 
 StatusOr<std::vector<StoredPart>> DecodeShareFile(const Tensor& file) {
