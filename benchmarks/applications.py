@@ -1,4 +1,4 @@
-"""Convolutions, AES, trees, joins, groups and training, small and large, beside their floors."""
+"""Convolutions, AES, trees, tables, training and state, small and large, beside their floors."""
 
 import dataclasses
 import pathlib
@@ -121,9 +121,10 @@ def forest(trees: int, depth: int, rows: int, storage: Storage) -> Application:
     return Application(name, program, {"x": x}, lambda _: clear)
 
 
-def joined(rows: int, storage: Storage) -> Application:
+def joined(rows: int, by_tags: bool, storage: Storage) -> Application:
     sums = join.write_tables(rows, storage)
-    return Application(f"Join, {rows:,} rows each", join.sums_of_join(), {}, lambda _: sums)
+    name = f"Join{' by tags' * by_tags}, {rows:,} rows each"
+    return Application(name, join.sums_of_join(by_tags), {}, lambda _: sums)
 
 
 def groups(rows: int) -> Application:
@@ -157,14 +158,48 @@ def training(rows: int, features: int) -> Application:
     return Application(name, pm.computation(fit), {"x": x, "y": y}, lambda _: chances, 1e-3)
 
 
+def shares_as_arguments(count: int) -> Application:
+    def reveal(x: Annotated[pm.Expression, pm.Argument(TRIO, pm.ring64)]) -> pm.Expression:
+        return pm.output("x", x, carole)
+
+    parts = rng.integers(2**40, size=(3, count), dtype=np.uint64)
+    arguments = {
+        f"x/{host.name}/share{j % 3}": parts[j % 3]
+        for i, host in enumerate(HOSTS)
+        for j in (i, i + 1)
+    }
+    name = f"Shares of {count:,} secrets as arguments"
+    return Application(name, pm.computation(reveal), arguments, lambda _: parts.sum(0), 0)
+
+
+def secret_state(count: int) -> Iterator[Application]:
+    x = uniform(count)
+
+    def keep(x: OfAlice) -> tuple[pm.Expression, pm.Expression]:
+        with TRIO:
+            return pm.output("sum", pm.sum(x), carole), pm.save("x.shares", x)
+
+    def use() -> pm.Expression:
+        return pm.output("x", pm.load("x.shares", dtype=pm.float64, placement=TRIO), carole)
+
+    yield Application(
+        f"Saving {count:,} secrets", pm.computation(keep), {"x": x}, lambda _: x.sum()
+    )
+    yield Application(f"Loading {count:,} secrets", pm.computation(use), {}, lambda _: x)
+
+
 def applications(storage: Storage) -> Iterator[Application]:
     """One at a time, since they write the same files."""
     yield from (convolution(3, 8), convolution(64, 56))
     yield from (decryption(10), decryption(20_000))
     yield from (forest(*size, storage) for size in [(5, 3, 10), (100, 6, 1000)])
-    yield from (joined(rows, storage) for rows in (100, 50_000))
+    yield from (
+        joined(rows, by_tags, storage) for by_tags in (False, True) for rows in (100, 50_000)
+    )
     yield from (groups(100), groups(50_000))
     yield from (training(100, 4), training(5000, 20))
+    yield from (shares_as_arguments(60), shares_as_arguments(200_000))
+    yield from (*secret_state(60), *secret_state(200_000))
 
 
 def compare(limits: Limits, runs: int) -> None:

@@ -1,4 +1,4 @@
-"""A prediction from Python, reading files, and tracing, parsing and compiling long programs."""
+"""A prediction from Python, data files, and tracing, parsing and compiling long programs."""
 
 import pathlib
 import tempfile
@@ -12,6 +12,7 @@ from timing import (
     HOSTS,
     PRECISIONS,
     TRIO,
+    Array,
     Limits,
     Workload,
     measure,
@@ -93,23 +94,35 @@ def time_prediction(cluster: pm.LocalCluster) -> None:
     print(f"\nA logistic model predicts one row in {seconds * 1e3:.2f} ms from Python.")
 
 
+def time_file(file: pathlib.Path, x: Array, limits: Limits) -> None:
+    """The file holds x, before and after."""
+    runtime = pm.LocalMooseRuntime(HOSTS, {HOSTS[0]: file.parent})
+
+    def load() -> pm.Expression:
+        with HOSTS[0]:
+            return pm.output("sum", pm.sum(pm.load(file.name, dtype=pm.float64)))
+
+    def save(x: Annotated[pm.Expression, pm.Argument(HOSTS[0], pm.float64)]) -> pm.Expression:
+        return pm.save(file.name, x, HOSTS[0])
+
+    loading, saving = (pm.trace(pm.computation(each)) for each in (load, save))
+    steps = {
+        "Loading": lambda: runtime.evaluate_computation(loading),
+        "Saving": lambda: runtime.evaluate_computation(saving, {"x": x}),
+    }
+    for name, work in steps.items():
+        size = f"{len(x):,} rows of 10"
+        print_local(f"{name} `{file.suffix}`", size, seconds_of(work), file, limits)
+        np.testing.assert_allclose(runtime.evaluate_computation(loading)["sum"], x.sum())
+
+
 def time_files(folder: pathlib.Path, limits: Limits) -> None:
-    runtime = pm.LocalMooseRuntime(HOSTS, {HOSTS[0]: folder})
     for rows in (100, 200_000):
         x = uniform(rows, 10).round(6)
         np.save(folder / "x.npy", x)
         np.savetxt(folder / "x.csv", x, "%.6f", ",", header=",".join("abcdefghij"), comments="")
-        for key in ("x.npy", "x.csv"):
-
-            def total(key: str = key) -> pm.Expression:
-                with HOSTS[0]:
-                    return pm.output("sum", pm.sum(pm.load(key, dtype=pm.float64)))
-
-            program = pm.trace(pm.computation(lambda: total()))
-            np.testing.assert_allclose(runtime.evaluate_computation(program)["sum"], x.sum())
-            seconds = seconds_of(lambda p=program: runtime.evaluate_computation(p))  # type: ignore[misc]
-            work = f"Loading `{key.removeprefix('x')}`"
-            print_local(work, f"{rows:,} rows of 10", seconds, folder / key, limits)
+        for name in ("x.npy", "x.csv"):
+            time_file(folder / name, x, limits)
 
 
 def compare(limits: Limits) -> None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 import pymoose as pm
 from pymoose.computation.dtypes import DType
-from pymoose.computation.placements import HostPlacement
+from pymoose.computation.placements import HostPlacement, Placement
 
 Array = NDArray[np.float64]
 
@@ -35,6 +35,11 @@ CLEAR = SimpleNamespace(
 )
 
 
+def last_place(dtype: DType) -> float:
+    """Floats are held to that of the wide type."""
+    return 2.0 ** -((PRECISIONS["wide"] if dtype.is_float else dtype).fractional_precision or 0)
+
+
 @dataclasses.dataclass
 class Workload:
     # Takes the operations to use, CLEAR or pymoose, and then the inputs.
@@ -47,9 +52,10 @@ class Workload:
     units: float = 4
     owners: tuple[int, int, int] = (0, 1, 2)  # Who stands in for Alice, Bob and the receiver.
     noise: float = 0  # The most that the formula adds on purpose.
+    placement: Placement = TRIO
 
     def inputs(self, dtype: DType) -> dict[str, Array]:
-        grid = 2.0 ** (dtype.fractional_precision or 0)
+        grid = 1 / last_place(dtype)
         return {
             f"x{i}": np.trunc(x * grid) / grid for i, x in enumerate([*self.alices, *self.bobs])
         }
@@ -67,7 +73,7 @@ class Workload:
                     for i, host in enumerate(holders)
                 )
             secrets = [pm.cast(x, dtype, host) for x, host in zip(values, holders, strict=True)]
-            with TRIO:
+            with self.placement:
                 result = self.formula(pm, *map(pm.identity, secrets))
             with HOSTS[self.owners[2]]:
                 return pm.output("result", result)
@@ -129,9 +135,7 @@ def measure(
     inputs = workload.inputs(dtype)
     computation = computation or workload.computation(dtype)
     expected = np.asarray(workload.formula(CLEAR, *inputs.values()), dtype=np.float64)
-    allowed = workload.noise + (
-        workload.units * 2.0 ** -(dtype.fractional_precision or 0) * np.maximum(abs(expected), 1)
-    )
+    allowed = workload.noise + workload.units * last_place(dtype) * np.maximum(abs(expected), 1)
     seconds, compiling, calls, error = [], [], [], 0.0
     for _ in range(1 + runs):
         start = time.perf_counter()
