@@ -59,8 +59,8 @@ Kernel Map(Cpu cpu, Function function, std::index_sequence<kIndex...>) {
 
 // Only the types that protocols and real workloads use get a loop for each CPU level.
 template <typename T>
-inline constexpr bool kWorthCloning =
-    sizeof(T) >= 8 || std::is_same_v<T, uint8_t> || std::is_same_v<T, float>;
+inline constexpr bool kWorthCloning = sizeof(T) >= 8 || std::is_same_v<T, uint8_t> ||
+                                      std::is_same_v<T, uint32_t> || std::is_same_v<T, float>;
 
 // out[i] = function(in[i]...)
 template <typename Out, typename... In, typename Function>
