@@ -90,7 +90,7 @@ def mirrored(x: pm.Expression) -> pm.Expression:
 
 
 def sampled(x: pm.Expression) -> pm.Expression:
-    """Adds what the same seed gives twice, with both signs, and nothing of another sample."""
+    """Puts two samples on x and takes them off again."""
     seed = pm.apply("DeriveSeed", pm.apply("PrfKeyGen"), sync_key=list(range(16)))
     seeded = pm.apply("SampleSeeded", pm.shape(x), seed, dtype=x.dtype)
     fresh = pm.apply("Sample", pm.shape(x), dtype=x.dtype)

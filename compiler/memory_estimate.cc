@@ -71,7 +71,7 @@ class Simulation {
       for (const auto& [slot, size] : compute->results) slots_[slot] = Allocate(BlockBytes(size));
       scratch = compute->scratch_bytes * AvailableCpus();
     } else if (const auto* alias = As<Plan::Alias>(step)) {
-      slots_[alias->to] = slots_[alias->from];
+      slots_[alias->to] = alias->copies ? Allocate(BlockBytes(alias->size)) : slots_[alias->from];
     } else if (const auto* send = As<Plan::Send>(step)) {
       Send(*send);
     } else if (const auto* receive = As<Plan::Receive>(step)) {

@@ -92,6 +92,7 @@ class Planner {
   void GroupIntoTasks(Round& round);
   void EmitRound(const Round& round);
   void BeginLoop(LoopId loop);
+  void EmitUpdates(LoopId loop);
   void EndLoop();
   void EmitTask(const Task& task);
   void EmitCompute(const Task& task);
@@ -109,9 +110,8 @@ class Planner {
   std::vector<Round> rounds_;
   int32_t tasks_ = 0;
   Plan plan_;
-  std::vector<Slot> touched_;                    // By the step that is being made.
-  std::vector<size_t> last_step_;                // By slot.
-  absl::flat_hash_map<Slot, size_t> recyclers_;  // The step that is last to read it, so far.
+  std::vector<Slot> touched_;      // By the step that is being made.
+  std::vector<size_t> last_step_;  // By slot.
   bool unflushed_ = false;
 
   struct OpenLoop {
@@ -252,9 +252,6 @@ Slot Planner::Use(NodeId id) {
     }
     touched_ = std::move(touched);
   }
-  if (const auto earlier = recyclers_.extract(nodes_[id].slot)) {
-    std::get<Plan::Compute>(plan_.steps[earlier.mapped()].action).recycled.reset();
-  }
   return SlotOf(id);
 }
 
@@ -309,11 +306,7 @@ void Planner::EmitCompute(const Task& task) {
   }
   compute.scratch_bytes = scratch.size();
   if (const std::optional<int> operand = nodes_[order[0]].kernel.overwritable) {
-    const Node& node = graph_[order[0]];
-    if (graph_[node.operands[*operand]].loop == node.loop) {  // Or the next iteration reads it.
-      compute.recycled = compute.calls[0].operands[*operand].slot;
-      recyclers_[*compute.recycled] = plan_.steps.size();
-    }
+    compute.recycled = compute.calls[0].operands[*operand].slot;
   }
   Push(std::move(compute));
 }
@@ -321,8 +314,11 @@ void Planner::EmitCompute(const Task& task) {
 void Planner::EmitAlias(NodeId id) {
   const Node& node = graph_[id];
   for (const NodeId operand : node.operands) Use(operand);
+  // A part that shared the buffer of a loop's state would keep that from being updated in place.
+  const Node& whole = graph_[node.operands[0]];
+  const bool is_state = whole.op == Op::kCarry || whole.op == Op::kSetAt || whole.op == Op::kFinal;
   Push(Plan::Alias{SlotOf(id), Use(node.operands[0]), nodes_[id].kernel.alias_offset,
-                   node.value.ByteSize()});
+                   node.value.ByteSize(), is_state && node.value.count() < whole.value.count()});
 }
 
 void Planner::EmitTask(const Task& task) {
@@ -370,29 +366,47 @@ void Planner::EmitRound(const Round& round) {
 }
 
 void Planner::BeginLoop(LoopId loop) {
+  for (const NodeId next : nexts_.at(loop)) Use(graph_[graph_[next].operands[0]].operands[1]);
+  const Slot first_carry = plan_.slots;
   for (const NodeId next : nexts_.at(loop)) {
     const NodeId carry = graph_[next].operands[0];
     const Slot first = Use(graph_[carry].operands[1]);
     nodes_[carry].ready = true;
     Push(Plan::Alias{SlotOf(carry), first, 0, graph_[carry].value.ByteSize()});
   }
-  open_loops_.push_back({loop, plan_.steps.size(), plan_.slots});
+  open_loops_.push_back({loop, plan_.steps.size(), first_carry});
   Push(Plan::BeginLoop{loop, graph_.loops[loop].count, graph_.loops[loop].origin});
+}
+
+// What is fetched on first use may read the old state too, and so comes before any update.
+void Planner::EmitUpdates(LoopId loop) {
+  std::vector<NodeId> updates;
+  for (const NodeId next : nexts_.at(loop)) {
+    const NodeId value = graph_[next].operands[1];
+    if (!EndsIteration(value)) {
+      Use(value);
+      continue;
+    }
+    updates.push_back(value);
+    for (const NodeId operand : graph_[value].operands) Use(operand);
+  }
+  for (const NodeId update : updates) EmitCompute({.nodes = {update}});
 }
 
 void Planner::EndLoop() {
   const LoopId loop = open_loops_.back().loop;
-  for (const NodeId next : nexts_.at(loop)) {
-    const NodeId value = graph_[next].operands[1];
-    if (EndsIteration(value)) EmitCompute({.nodes = {value}});
-  }
+  EmitUpdates(loop);
   Plan::EndLoop end;
   for (const NodeId next : nexts_.at(loop)) {
-    const Slot value = Use(graph_[next].operands[1]);
-    end.carried.emplace_back(SlotOf(graph_[next].operands[0]), value);
+    end.carried.emplace_back(nodes_[graph_[next].operands[0]].slot, Use(graph_[next].operands[1]));
   }
-  // Whoever reads these from here on reads their new values.
-  for (const auto& [carry, value] : end.carried) recyclers_.erase(carry);
+  // A carry ends at its last use in each iteration, and its last value outlasts the loop.
+  for (const auto& [carry, value] : end.carried) {
+    if (std::ranges::count(touched_, carry) == 0) {
+      plan_.steps[last_step_[carry]].last_used.push_back(carry);
+    }
+    open_loops_.back().touched.push_back(carry);
+  }
   uint64_t key = Plan::kFirstPaceKey + schedule_.loops[loop].first_pace;
   for (const Pace& pace : schedule_.loops[loop].paces) {
     if (pace.receiver == role_) end.granted.push_back({pace.sender, key, pace.stride});
@@ -439,6 +453,12 @@ Plan Planner::Finish() && {
   }
   for (Slot slot = 0; slot < plan_.slots; ++slot)
     plan_.steps[last_step_[slot]].last_used.push_back(slot);
+  for (Plan::Step& step : plan_.steps) {
+    auto* compute = std::get_if<Plan::Compute>(&step.action);
+    if (compute && std::ranges::count(step.last_used, compute->recycled) == 0) {
+      compute->recycled.reset();
+    }
+  }
   plan_.digest = schedule_.digest;
   plan_.select = schedule_.select;
   return std::move(plan_);

@@ -44,6 +44,7 @@ struct Plan {
   struct Alias {
     Slot to, from;
     size_t offset, size;
+    bool copies = false;
   };
   struct Constant {
     Slot slot;

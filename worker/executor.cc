@@ -196,7 +196,8 @@ class Executor {
   }
 
   Status Run(const Plan::Alias& alias) {
-    slots_[alias.to] = slots_[alias.from].Slice(alias.offset, alias.size);
+    const Buffer part = slots_[alias.from].Slice(alias.offset, alias.size);
+    slots_[alias.to] = alias.copies ? Buffer::CopyOf(part.view()) : part;
     return OkStatus();
   }
 

@@ -37,14 +37,15 @@ Number SlicedAt(const Node& node, const Shared& index, const Number& x) {
   return z;
 }
 
-// The loop would check all of a carried value in each iteration, unless what is put into it fits.
-bool MustFitCarry(LoopId loop_of_whole, Bound whole, int ring_bits) {
+// Such a value changes in a loop, and fits what a loop carries. If what is put into it is checked
+// to fit too, the loop need not check all of it in each iteration.
+bool MayBeState(LoopId loop_of_whole, Bound whole, int ring_bits) {
   return loop_of_whole != kNoLoop && whole.signed_bits() <= CarriedBits(ring_bits);
 }
 
 Number SetAt(const Node& node, const Shared& index, const Number& x, Number value) {
   CheckSameType(x, value);
-  if (x.fixed && MustFitCarry(x.shares.loop(), x.bound, x.bits())) {
+  if (x.fixed && MayBeState(x.shares.loop(), x.bound, x.bits())) {
     x.guard->LimitToBits(value, CarriedBits(x.bits()));
   }
   const Dims one = SlicedDims(node, index.dealers_copy, x.shares.dims);
@@ -67,7 +68,7 @@ Clear LoopSliceOnHost(const Node& node, std::span<const Clear> operands) {
   const Clear& whole = operands[1];
   CheckSameType(whole, x);
   const int bits = WordBits(x.wire.dtype());
-  if (x.is_fixed() && MustFitCarry(whole.wire.loop(), whole.bound, bits)) {
+  if (x.is_fixed() && MayBeState(whole.wire.loop(), whole.bound, bits)) {
     x = LimitedToBits(x, CarriedBits(bits));
   }
   const Wire value = BroadcastTo(x.wire, SlicedDims(node, index, whole.wire.dims()));

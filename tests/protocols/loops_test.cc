@@ -1,3 +1,4 @@
+#include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_split.h>
 #include <gmock/gmock.h>
 
@@ -6,8 +7,10 @@
 
 #include "compiler/plan.h"
 #include "ir/formats.h"
+#include "ir/memory.h"
 #include "tests/support/disclosure_check.h"
 #include "tests/support/in_memory_cluster.h"
+#include "worker/memory_storage.h"
 
 namespace moose::test {
 namespace {
@@ -96,6 +99,46 @@ TEST(Loops, SetAPositionWithoutCopyingTheRest) {
     });
     EXPECT_EQ(in_place, 2) << "of the parts of role " << role;
   }
+}
+
+// A Meter counts each buffer that is ever allocated, so copying the state would soon exhaust it.
+TEST(Loops, AllocateTheirStateOnce) {
+  using Value = ProgramText::Value;
+  const std::string alice = "@Host(alice)", real = "Tensor<Float64>";
+  ProgramText p;
+  const auto add = [&](const std::string& op, const std::vector<Value>& operands,
+                       const std::string& type = "") { return p.Add(op, operands, type, alice); };
+  const auto loop = [&](int count, const Value& first, const auto& body) {
+    const Value index = add(fmt::format("Loop{{count = {}}}", count), {}, kIndex);
+    const Value carry = add("Carry", {index, first});
+    const Value next = add("Next", {carry, body(index, carry)}, "HostUnit");
+    return add("Final", {add("Repeat", {next}), carry});
+  };
+  const auto doubled = [&](const Value& i, const Value& z) {
+    const Value element = add("SliceAt{axis = 0}", {i, z});
+    return add("SetAt{axis = 0}", {i, z, add("Add", {element, element})});
+  };
+  constexpr int kCount = 1000, kLength = 100'000;
+  Value z = p.Input(Reals(std::vector(kLength, 1.0)), "alice", real);
+  z = loop(kCount, z, [&](const Value& i, const Value& z) {
+    return add("SetAt{axis = 0}", {i, z, add("IndexAxis{axis = 0, index = 1}", {z})});
+  });
+  z = loop(kCount, z, [&](const Value& i, const Value& z) { return doubled(i, doubled(i, z)); });
+  z = loop(kCount, z, [&](const Value& i, const Value& z) {
+    return loop(2, z, [&](const Value&, const Value& inner) { return doubled(i, inner); });
+  });
+  p.Output(z, "y", "alice");
+
+  const absl::Cleanup restore = [limit = MemoryLimit()] { SetMemoryLimit(limit); };
+  SetMemoryLimit(size_t{256} << 20);
+  const std::unique_ptr<Network> network = NewLocalNetwork();
+  MemoryStorage storage("");
+  const StatusOr<PartyResult> run =
+      Metered("the loops", [&] { return Engine(*network).Run(Cluster::Jobs(p)[0], storage, {}); });
+  ASSERT_EQ(run.status(), OkStatus());
+  std::vector expected(kLength, 1.0);
+  std::fill_n(expected.begin(), kCount, 16.0);
+  EXPECT_EQ(AsDoubles(run->outputs.at("y")), expected);
 }
 
 TEST(Loops, KeepTheDealerAFewIterationsAhead) {
