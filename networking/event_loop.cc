@@ -17,8 +17,9 @@ namespace {
 using Callback = std::function<void(bool)>;
 
 constexpr auto kStandbyDelay = std::chrono::milliseconds(1);
-constexpr absl::Duration kAwakeFor = absl::Milliseconds(1);
-constexpr absl::Duration kPutOffFor = absl::Microseconds(500);
+constexpr absl::Duration kAwakeFor = absl::Microseconds(500);
+// A busy client sends its next job only once the other workers have answered too.
+constexpr absl::Duration kAwakeForNextTask = absl::Milliseconds(1);
 constexpr int kCatchUpEvents = 4;
 const std::thread::id kNobody;
 
@@ -51,8 +52,8 @@ void EventLoop::Lead(std::unique_lock<std::mutex>& lock, Poll poll) {
 
 // Waking a core that sleeps takes as long as a round on a local network, so a poll begins awake.
 template <typename Done>
-void EventLoop::PollUntil(absl::Time deadline, Done done) {
-  const absl::Time sleep_from = std::min(deadline, absl::Now() + kAwakeFor);
+void EventLoop::PollUntil(absl::Time deadline, absl::Duration awake_for, Done done) {
+  const absl::Time sleep_from = std::min(deadline, absl::Now() + awake_for);
   while (!done() && absl::Now() < sleep_from) {
     if (!PollOnce(absl::InfinitePast())) std::this_thread::yield();
   }
@@ -93,7 +94,9 @@ class EventLoop::Waiter final : public Signal {
     while (!notified_ && absl::Now() < deadline) {
       if (loop_.leader_ == kNobody) {
         leading_ = true;
-        loop_.Lead(lock, [&] { loop_.PollUntil(deadline, [this] { return notified_.load(); }); });
+        loop_.Lead(lock, [&] {
+          loop_.PollUntil(deadline, kAwakeFor, [this] { return notified_.load(); });
+        });
         leading_ = false;
         return;
       }
@@ -200,7 +203,7 @@ void EventLoop::After(absl::Duration delay, std::function<void()> callback) {
 
 void EventLoop::PutOff(std::function<bool()> wanted, std::function<void()> step) {
   if (sleeping_) return step();
-  put_off_.push_back({std::move(wanted), std::move(step), absl::Now() + kPutOffFor});
+  put_off_.push_back({std::move(wanted), std::move(step), absl::Now() + kAwakeFor});
   has_put_off_ = true;
 }
 
@@ -307,8 +310,10 @@ void EventLoop::Work() {
     } else if (std::exchange(should_lead, false) && leader_ == kNobody && followers_.empty()) {
       leader_is_pooled_ = true;
       lead_wanted_ = false;
-      Lead(lock,
-           [this] { PollUntil(absl::InfiniteFuture(), [this] { return lead_wanted_.load(); }); });
+      Lead(lock, [this] {
+        PollUntil(absl::InfiniteFuture(), kAwakeForNextTask,
+                  [this] { return lead_wanted_.load(); });
+      });
     } else if (standby_ == Standby::kNone) {
       should_lead = StandBy(lock);
     } else {

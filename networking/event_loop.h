@@ -77,7 +77,7 @@ class EventLoop {
   void RunPutOff(bool all);
   bool PollOnce(absl::Time deadline);
   template <typename Done>
-  void PollUntil(absl::Time deadline, Done done);
+  void PollUntil(absl::Time deadline, absl::Duration awake_for, Done done);
   void CatchUp();
   // Returns whether this thread holds the guard, and so leaves its wake-ups to the guard's end.
   bool PutsOffWakes();
