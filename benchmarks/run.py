@@ -33,7 +33,7 @@ def main() -> None:
         "latency": program(BUILD / "bin/moose-latency-benchmark"),
         "features": lambda: features.compare(Limits(*options.limits)),
         "scale": lambda: scale.compare(runs=2),
-        "links": lambda: slow_links.compare(runs=1),
+        "links": slow_links.compare,
         "join": program(sys.executable, HERE / "join.py"),
         "training": program(sys.executable, HERE / "training.py", "accuracy"),
         "steps": program(sys.executable, HERE / "training.py", "steps", "10", "1000"),

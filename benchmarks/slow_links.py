@@ -55,10 +55,10 @@ def relay_to(endpoint: str) -> str:
     return f"127.0.0.1:{server.getsockname()[1]}"
 
 
-def compare(runs: int) -> None:
+def compare() -> None:
     print_header("Workload", "Precision", "Predicted s", "Measured s", "Ratio", "Without `[links]`")
     for precision, dtype in PRECISIONS.items():
-        for name in ("mlp", "sigmoid", "logreg128"):
+        for name, runs in {"mlp": 5, "sigmoid": 5, "logreg128": 1}.items():
             workload = WORKLOADS[name](1)
             # From files, since arguments would come through the relays too, and hold up the others.
             computation = workload.computation(dtype, from_files=True)
